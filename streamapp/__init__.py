@@ -1,0 +1,1 @@
+"""Forecasts and explained concept drift from sensor streams, by EL++ reasoning."""

@@ -1,0 +1,23 @@
+"""Options that several commands share."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def parse_time(text: str) -> datetime:
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not an ISO 8601 time, such as 2025-07-14T08:00Z") from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+Domain = Annotated[str, typer.Option(help="dublin, beijing, or the folder of your own pack.")]
+Data = Annotated[Path, typer.Option(exists=True, help="The files to read, laid out as the pack says.")]
+Until = Annotated[
+    datetime | None,
+    typer.Option(parser=parse_time, metavar="TIME", help="Keep readings before this time (UTC if no zone)."),
+]

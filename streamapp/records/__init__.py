@@ -1,0 +1,40 @@
+"""The records on the output topics. `schemas/` holds their JSON Schemas."""
+
+from streamapp.records.base import Record, record_id
+from streamapp.records.drift import Clash, Drift, Episode, Evidence
+from streamapp.records.forecast import (
+    HorizonScore,
+    Observed,
+    Precedent,
+    Prediction,
+    Reasons,
+    Scores,
+    WeightedEntailment,
+)
+from streamapp.records.ingest import Cause, DeadLetter, Observation, Origin, Snapshot
+from streamapp.records.status import Status
+
+OUTPUTS: tuple[type[Record], ...] = (Snapshot, Drift, Episode, Prediction, Scores, DeadLetter, Status)
+
+__all__ = [
+    "OUTPUTS",
+    "Cause",
+    "Clash",
+    "DeadLetter",
+    "Drift",
+    "Episode",
+    "Evidence",
+    "HorizonScore",
+    "Observation",
+    "Observed",
+    "Origin",
+    "Precedent",
+    "Prediction",
+    "Reasons",
+    "Record",
+    "Scores",
+    "Snapshot",
+    "Status",
+    "WeightedEntailment",
+    "record_id",
+]

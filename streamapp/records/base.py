@@ -1,0 +1,30 @@
+"""What every output record has in common."""
+
+import hashlib
+from typing import ClassVar
+
+import msgspec
+
+SCHEMA_VERSION = 1
+
+
+class Record(msgspec.Struct, kw_only=True):
+    """A message on an output topic."""
+
+    topic: ClassVar[str]
+    """The topic's name without its prefix."""
+
+    schema_version: int = SCHEMA_VERSION
+    id: str
+    stream: str
+
+    def key(self) -> str:
+        return self.stream
+
+    def to_json(self) -> bytes:
+        return msgspec.json.encode(self)
+
+
+def record_id(*parts: str | int | None) -> str:
+    """The same for the same parts, so that what is computed again has the same id."""
+    return hashlib.blake2b(msgspec.json.encode(parts), digest_size=12).hexdigest()

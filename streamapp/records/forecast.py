@@ -1,0 +1,78 @@
+"""What the learner publishes."""
+
+from datetime import datetime
+from typing import ClassVar
+
+from msgspec import Struct
+
+from streamapp.records.base import Record
+from streamapp.records.drift import Clash
+
+
+class WeightedEntailment(Struct):
+    text: str
+    weight: float
+
+
+class Precedent(Struct):
+    """A past view that is consistent (35) with the one forecast from, and the level that followed it."""
+
+    entity: str
+    window_start: datetime
+    consistency: float
+    outcome: str
+
+
+class Reasons(Struct):
+    entailments: list[WeightedEntailment]
+    snapshots: list[Precedent]
+
+
+class Prediction(Record, kw_only=True):
+    """One entity's level in the window at window_start + horizon_s."""
+
+    topic: ClassVar[str] = "predictions"
+
+    entity: str
+    window_start: datetime
+    horizon_s: int
+    label: str
+    probabilities: dict[str, float]
+    expected: float
+    interval: tuple[float, float]
+    """The central 80% of the forecast, in the target's unit."""
+    warming_up: bool
+    reasons: Reasons
+
+    def key(self) -> str:
+        return f"{self.stream}/{self.entity}"
+
+
+class Observed(Struct):
+    label: str
+    value: float
+
+
+class HorizonScore(Struct, kw_only=True):
+    """Recent skill at one horizon. The scores are null until a label has arrived."""
+
+    horizon_s: int
+    scored: int
+    macro_f1: float | None
+    persistence_macro_f1: float | None
+    brier: float | None
+    top_weights: list[WeightedEntailment]
+
+
+class Scores(Record, kw_only=True):
+    """One per window, drifting or not: what happened, and how well it had been forecast."""
+
+    topic: ClassVar[str] = "scores"
+
+    window_start: datetime
+    observed: dict[str, Observed]
+    horizons: list[HorizonScore]
+    significance: float
+    stale: list[str]
+    contradictions: list[Clash]
+    """Why parts of this snapshot were set aside, if it was inconsistent by itself."""

@@ -1,0 +1,52 @@
+"""What the ingest stage publishes."""
+
+from datetime import datetime
+from typing import ClassVar, Literal, TypeAlias
+
+from msgspec import Struct
+
+from streamapp.facts import Fact
+from streamapp.records.base import Record
+
+Observation: TypeAlias = dict[str, float | list[str]]
+Cause: TypeAlias = Literal[
+    "malformed", "invalid", "out_of_range", "implausible_time", "late", "limit", "wrong_partition"
+]
+
+
+class Snapshot(Record, kw_only=True):
+    """One closed window of one stream. Everything downstream is a function of these."""
+
+    topic: ClassVar[str] = "snapshots"
+
+    window_start: datetime
+    window_s: int
+    readings: int
+    observations: dict[str, dict[str, Observation]]
+    """By source, then by the key that readings name, then by measure."""
+    assertions: list[Fact] = []
+    """Those that arrived as RDF. The rest are lifted from the observations."""
+    stale: list[str] = []
+    """Sources that should have had something to say in this window, and had not."""
+
+
+class Origin(Struct, frozen=True):
+    topic: str
+    partition: int
+    offset: int
+
+
+class DeadLetter(Record, kw_only=True):
+    """A message, or one reading of it, that was refused."""
+
+    topic: ClassVar[str] = "dead-letter"
+
+    source: str
+    origin: Origin
+    index: int | None
+    """The reading's place in its batch; null when the whole message was refused."""
+    cause: Cause
+    reason: str
+    payload: bytes
+    truncated: bool = False
+    """The payload is only the start of what was refused; the origin has all of it."""

@@ -1,0 +1,21 @@
+"""The workers' heartbeat."""
+
+from datetime import datetime
+from typing import ClassVar
+
+from streamapp.records.base import Record
+
+
+class Status(Record, kw_only=True):
+    """One stream as its worker sees it now. The only record that depends on the wall clock."""
+
+    topic: ClassVar[str] = "status"
+
+    worker: str
+    time: datetime
+    watermark: datetime | None
+    """Every window that ends by this time is closed."""
+    lag: dict[str, int]
+    """Unread messages on the stream's partition, by source."""
+    stale: list[str]
+    simulated: bool = False

@@ -1,0 +1,15 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.needs import unavailable
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data sets, which are not part of the repository."""
+    folder = os.environ.get("STREAMAPP_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        unavailable("STREAMAPP_TEST_DATA does not name the folder of test data")
+    return Path(folder).resolve()
