@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.kafka.broker import real_kafka
 from tests.needs import unavailable
 
 
@@ -13,3 +14,10 @@ def data():
     if not folder or not Path(folder).is_dir():
         unavailable("STREAMAPP_TEST_DATA does not name the folder of test data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    """The address of one real Kafka, shared by all tests. Keep apart from the others by a topic prefix."""
+    with real_kafka(tmp_path_factory.mktemp("kafka")) as address:
+        yield address

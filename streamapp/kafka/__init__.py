@@ -1,0 +1,1 @@
+"""Everything that speaks to Kafka: the Faust worker, its journal, topics and clients."""

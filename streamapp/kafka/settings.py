@@ -1,0 +1,105 @@
+"""Where the cluster is, how to log in to it, and what the topics are called."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from streamapp.errors import StreamappError
+
+ENVIRONMENT_PREFIX = "STREAMAPP_KAFKA_"
+
+# Only what both client libraries can honour, under librdkafka's names.
+_CHOICES = {
+    "security.protocol": ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
+    "sasl.mechanism": ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"),
+}
+_FILES = ("ssl.ca.location", "ssl.certificate.location", "ssl.key.location")
+_PROPERTIES = (*_CHOICES, "sasl.username", "sasl.password", *_FILES, "ssl.key.password")
+
+
+@dataclass(frozen=True)
+class KafkaSettings:
+    """
+    >>> settings = KafkaSettings("localhost:9092", "dublin", names={"bus": "gtfs.delays"})
+    >>> settings.topic("bus"), settings.topic("drift")
+    ('gtfs.delays', 'dublin.drift')
+    """
+
+    broker: str
+    prefix: str
+    names: Mapping[str, str] = field(default_factory=dict)
+    """Topics that are not called <prefix>.<name>."""
+    security: Mapping[str, str] = field(default_factory=dict, repr=False)
+    in_memory: bool = False
+    """The demo's broker, which has neither transactions nor admin calls."""
+
+    def __post_init__(self) -> None:
+        for name in (self.prefix, *self.names.values()):
+            if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", name):
+                raise StreamappError(f"{name!r} cannot name a topic: use up to 200 of A-Z a-z 0-9 . _ -")
+        for address in self.broker.split(","):
+            if not re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?", address.strip()):
+                # Not echoed, as a URL may hold a password.
+                raise StreamappError("the broker must be HOST:PORT, or several of those with commas")
+
+    def topic(self, name: str) -> str:
+        return self.names.get(name, f"{self.prefix}.{name}")
+
+    @property
+    def group(self) -> str:
+        """The workers' consumer group, and the start of their transactional ids."""
+        return f"{self.prefix}.worker"
+
+    def client_config(self) -> dict[str, Any]:
+        """What every confluent-kafka client starts from."""
+        # Level 2 silences librdkafka's line per failed connection; callers report errors once.
+        return {"bootstrap.servers": self.broker, "client.id": "streamapp", "log_level": 2, **self.security}
+
+
+def read_security(config: Path | None = None, environment: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """SASL and TLS properties from a file of name=value lines, and over those from the environment.
+
+    >>> read_security(environment={"STREAMAPP_KAFKA_SECURITY_PROTOCOL": "ssl"})
+    {'security.protocol': 'SSL'}
+    """
+    security = _read_properties(config) if config else {}
+    for name in _PROPERTIES:
+        if value := environment.get(ENVIRONMENT_PREFIX + name.upper().replace(".", "_")):
+            security[name] = value
+    for name, choices in _CHOICES.items():
+        if name in security:
+            security[name] = security[name].upper()
+            if security[name] not in choices:
+                raise StreamappError(f"{name} must be one of {', '.join(choices)}")
+    for name in _FILES:
+        if name in security and not Path(security[name]).is_file():
+            raise StreamappError(f"{name}: there is no file {security[name]}")
+    protocol = security.get("security.protocol", "PLAINTEXT")
+    for name in security:
+        layer = name.partition(".")[0].upper()
+        if layer in ("SASL", "SSL") and layer not in protocol:
+            raise StreamappError(f"{name} is set, but security.protocol is {protocol}, which does not use it")
+    if "SASL" in protocol:
+        security.setdefault("sasl.mechanism", "PLAIN")
+        if not (security.get("sasl.username") and security.get("sasl.password")):
+            raise StreamappError(f"{protocol} needs sasl.username and sasl.password")
+    return security
+
+
+def _read_properties(path: Path) -> dict[str, str]:
+    properties = {}
+    for number, line in enumerate(path.read_text("utf-8-sig", errors="replace").splitlines(), start=1):
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        name, _, value = line.partition("=")
+        name = name.strip().lower().replace("sasl.mechanisms", "sasl.mechanism")
+        if name not in _PROPERTIES:
+            # The line is not echoed, as it may be a secret.
+            raise StreamappError(
+                f"{path}, line {number}: expected NAME=VALUE for one of {', '.join(_PROPERTIES)}"
+            )
+        properties[name] = value.strip()
+    return properties
