@@ -1,0 +1,182 @@
+"""The shape of `pack.toml`. `docs/packs.md` is its reference."""
+
+import hashlib
+from pathlib import Path
+from typing import Annotated, Literal, TypeAlias
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from streamapp.domains.learning import Learning
+from streamapp.domains.sources import Measure, Source
+from streamapp.times import Duration
+
+FORMAT = 1
+CALENDAR = "calendar"
+
+Count: TypeAlias = Annotated[int, Meta(ge=1)]
+Share: TypeAlias = Annotated[float, Meta(gt=0, le=1)]
+
+
+class Window(Struct, frozen=True, kw_only=True):
+    size: Duration
+    lateness: Duration = Duration(0)
+    idle_after: Duration = Duration(30)
+    """How long, by the wall clock, a silent source may hold back a window that others have passed."""
+    quiet_after: Duration = Duration(120)
+    """How long, by the wall clock, every source must be silent before a past window closes."""
+    years: tuple[int, int] = (1971, 2089)
+    """Times outside these years come from a clock that was never set, or stand for "unknown"."""
+
+
+class Limits(Struct, frozen=True, kw_only=True):
+    message_bytes: Count = 1_048_576
+    batch_readings: Count = 10_000
+    nesting: Count = 32
+    text_length: Count = 256
+    entities: Count = 10_000
+    streams: Count = 100
+    open_readings: Count = 2_000_000
+
+
+class Target(Struct, frozen=True, kw_only=True):
+    """What is forecast: which of these classes the ontology will entail from a measure."""
+
+    kind: str
+    measure: str
+    levels: Annotated[tuple[str, ...], Meta(min_length=2)]
+    """From the lowest values to the highest."""
+    horizons: Annotated[tuple[Duration, ...], Meta(min_length=1)]
+    unit: str = ""
+
+
+class GroupMeasure(Measure, frozen=True, kw_only=True):
+    kind: str
+    keys: tuple[str, ...] = ()
+    """Only these individuals; by default, all of the kind."""
+
+
+class Group(Struct, frozen=True, kw_only=True):
+    """A single individual that stands for many, such as a whole city."""
+
+    cls: str = field(name="class")
+    members: dict[str, str] = {}
+    """By kind, the property from each such individual to the group."""
+    contains: dict[str, str] = {}
+    """By kind, the property from the group to each such individual."""
+    measures: dict[str, GroupMeasure] = {}
+
+
+class Trend(Struct, frozen=True, kw_only=True):
+    """How much a measure has changed."""
+
+    kind: str
+    of: str
+    over: Duration
+    ratio: bool = False
+    property: str = ""
+
+
+class Calendar(Struct, frozen=True, kw_only=True):
+    """The window's local time, as an individual that each target entity is linked to."""
+
+    cls: str = field(name="class")
+    link: str
+    properties: dict[Literal["hour", "weekday", "month", "day_of_year"], str] = {}
+
+
+class DriftSettings(Struct, frozen=True, kw_only=True):
+    half_life: Annotated[float, Meta(gt=0)] = 24
+    """In windows. `inf` forgets nothing, which is exactly (29)."""
+    epsilon: Share = 0.85
+    relative: bool = True
+    """Measure epsilon against the largest step that an estimate could take, so that it stays in reach."""
+    min_significance: Share = 0.1
+    alarm_rate: Share | None = None
+    """Raises min_significance until about this share of windows drift."""
+    warm_up: Count = 6
+    """Windows in which an individual must have been seen before it can be evidence."""
+    calm: Count = 6
+    """Windows without drift that end an episode."""
+    ignore: tuple[str, ...] = ()
+    """Classes and properties that are never evidence."""
+    max_evidence: Count = 20
+
+
+class Pack(Struct, frozen=True, kw_only=True):
+    format: int
+    name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
+    ontology: Annotated[tuple[str, ...], Meta(min_length=1)]
+    namespace: str
+    prefixes: dict[str, str] = {}
+    """By kind, how its individuals' IRIs begin; by default, the namespace and `kind/`."""
+    timezone: str = "UTC"
+    simulated: bool = False
+    """Marks the readings as made up, wherever results are shown."""
+    window: Window
+    sources: Annotated[dict[str, Source], Meta(min_length=1)]
+    target: Target
+    groups: dict[str, Group] = {}
+    trends: dict[str, Trend] = {}
+    calendar: Calendar | None = None
+    drift: DriftSettings = DriftSettings()
+    learning: Learning = field(default_factory=Learning)
+    limits: Limits = Limits()
+    path: str = ""
+    """Where the pack was read from, for messages."""
+
+    @property
+    def ontology_paths(self) -> list[Path]:
+        return [Path(name) for name in self.ontology]
+
+    @property
+    def target_source(self) -> Source:
+        return next(
+            source
+            for source in self.sources.values()
+            if source.key == self.target.kind and self.target.measure in source.measures
+        )
+
+    @property
+    def window_fingerprint(self) -> str:
+        """Changes when the same readings would give other snapshots."""
+        shapes = {
+            name: (
+                source.key,
+                source.rdf,
+                source.fields,
+                [_summary(*item) for item in source.measures.items()],
+            )
+            for name, source in self.sources.items()
+        }
+        return fingerprint(self.window.size, shapes)
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes when the same snapshots and axioms would give other results."""
+        lifting = {name: (source.cls, source.measures) for name, source in self.sources.items()}
+        names = (self.namespace, self.prefixes, self.timezone)
+        derived = (self.groups, self.trends, self.calendar)
+        return fingerprint(
+            self.window_fingerprint, names, lifting, derived, self.target, self.drift, self.learning
+        )
+
+    def iri(self, name: str) -> str:
+        """A class or property as the pack spells it: a full IRI, or a name in the pack's namespace."""
+        return name if ":" in name else self.namespace + name
+
+    def prefix(self, kind: str) -> str:
+        return self.prefixes.get(kind) or f"{self.namespace}{kind}/"
+
+    def individual(self, kind: str, key: str) -> str:
+        return self.prefix(kind) + quote(key, safe="")
+
+
+def _summary(name: str, measure: Measure) -> tuple[object, ...]:
+    return name, msgspec.structs.replace(measure, property="", link="", reverse=False)
+
+
+def fingerprint(*parts: object) -> str:
+    encoded = msgspec.json.encode(parts, enc_hook=int, order="deterministic")
+    return hashlib.blake2b(encoded, digest_size=12).hexdigest()

@@ -1,0 +1,164 @@
+"""Finds settings of a pack that contradict each other or name what it does not declare."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from streamapp.domains.pack import CALENDAR, Pack
+from streamapp.domains.sources import Measure, Source
+from streamapp.records import OUTPUTS
+
+ENVELOPE = ("time", "stream", "watermark")
+_TEXT_AGGREGATES = ("last", "distinct", "count")
+
+
+class Mistake(NamedTuple):
+    key: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.message}"
+
+
+def unknown(key: str, what: str, name: str, known: Collection[str]) -> Mistake:
+    """
+    >>> print(unknown("window.Sise", "setting", "Sise", ["size", "lateness"]))
+    window.Sise: unknown setting 'Sise'; did you mean 'size'?
+    """
+    spellings = {choice.lower(): choice for choice in known}
+    if close := difflib.get_close_matches(name.lower(), spellings, 1):
+        return Mistake(key, f"unknown {what} {name!r}; did you mean {spellings[close[0]]!r}?")
+    return Mistake(
+        key, f"unknown {what} {name!r}; choose from: {', '.join(sorted(known)[:30]) or 'none yet'}"
+    )
+
+
+def broken_references(pack: Pack) -> Iterator[Mistake]:
+    yield from _times(pack)
+    measures: dict[str, set[str]] = {}
+    for name, source in pack.sources.items():
+        yield from _source(name, source)
+        for repeated in sorted(measures.setdefault(source.key, set()) & source.measures.keys()):
+            yield Mistake(
+                f"sources.{name}.measures.{repeated}", "another source measures this too; rename one"
+            )
+        measures[source.key].update(source.measures)
+    yield from _target(pack)
+    yield from _drift(pack)
+    yield from _groups(pack, measures)
+    measures |= {name: set(group.measures) for name, group in pack.groups.items()}
+    for name, trend in pack.trends.items():
+        yield from _measure_of(f"trends.{name}", trend.kind, trend.of, measures)
+        if name in measures.get(trend.kind, ()):
+            yield Mistake(f"trends.{name}", f"{trend.kind} has a measure of this name; rename the trend")
+
+
+def _times(pack: Pack) -> Iterator[Mistake]:
+    try:
+        ZoneInfo(pack.timezone)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        yield Mistake("timezone", f'unknown zone {pack.timezone!r}; give an IANA name, like "Europe/Dublin"')
+    if not 1 < pack.window.years[0] <= pack.window.years[1] < 9000:
+        yield Mistake("window.years", "give the first and the last plausible year, like [1971, 2089]")
+    size = pack.window.size
+    if not size:
+        yield Mistake("window.size", "must be at least 1s")
+        return
+    spans = [("target.horizons", horizon) for horizon in pack.target.horizons]
+    spans += [(f"trends.{name}.over", trend.over) for name, trend in pack.trends.items()]
+    for key, span in spans:
+        if not span or span % size:
+            yield Mistake(key, f"{span} is not a whole number of windows; use a multiple of {size}")
+
+
+def _source(name: str, source: Source) -> Iterator[Mistake]:
+    key = f"sources.{name}"
+    if not re.fullmatch(r"[A-Za-z0-9_-]+", name) or name in [record.topic for record in OUTPUTS]:
+        yield Mistake(key, "this names a topic: use letters, digits, - and _, and no output topic's name")
+    if source.key in (*ENVELOPE, CALENDAR):
+        yield Mistake(f"{key}.key", f"the name {source.key!r} is reserved; choose another")
+    for field_name, field in source.fields.items():
+        if field_name in (*ENVELOPE, source.key):
+            yield Mistake(f"{key}.fields.{field_name}", "every reading has this already; remove or rename it")
+        if field.default is not None and isinstance(field.default, str) != (field.type == "text"):
+            yield Mistake(f"{key}.fields.{field_name}.default", f"the field's type is {field.type}; match it")
+        if field.min is not None and field.max is not None and field.min > field.max:
+            yield Mistake(f"{key}.fields.{field_name}", "min is above max, so nothing is valid; swap them")
+    for field_name in source.identity or ():
+        if field_name not in source.fields:
+            yield unknown(f"{key}.identity", "field", field_name, source.fields)
+    for measure_name, measure in source.measures.items():
+        yield from _source_measure(
+            f"{key}.measures.{measure_name}", measure.of or measure_name, measure, source
+        )
+
+
+def _source_measure(key: str, field: str, measure: Measure, source: Source) -> Iterator[Mistake]:
+    if field not in source.fields:
+        yield unknown(key, "field", field, source.fields)
+    elif source.fields[field].type == "text":
+        if measure.aggregate not in _TEXT_AGGREGATES or measure.between or measure.clip:
+            yield Mistake(key, f"{field} is text; set aggregate to one of: {', '.join(_TEXT_AGGREGATES)}")
+    else:
+        yield from _numeric(key, measure, [name for name, f in source.fields.items() if f.type == "number"])
+
+
+def _numeric(key: str, measure: Measure, numbers: Collection[str]) -> Iterator[Mistake]:
+    if measure.aggregate == "distinct" or measure.link:
+        yield Mistake(key, '"distinct" and link are for text; give the field type = "text"')
+    if measure.aggregate == "share" and not measure.between:
+        yield Mistake(key, "a share needs a range; add between = [low, high]")
+    if measure.times and measure.times not in numbers:
+        yield unknown(f"{key}.times", "number", measure.times, numbers)
+
+
+def _target(pack: Pack) -> Iterator[Mistake]:
+    target = pack.target
+    numeric: dict[str, set[str]] = {source.key: set() for source in pack.sources.values()}
+    for source in pack.sources.values():
+        for name, measure in source.measures.items():
+            field = source.fields.get(measure.of or name)
+            if field is None or field.type == "number" or measure.aggregate == "count":
+                numeric[source.key].add(name)
+    if mistakes := list(_measure_of("target", target.kind, target.measure, numeric)):
+        yield from mistakes
+    elif not pack.target_source.measures[target.measure].property:
+        yield Mistake(
+            "target.measure", f"give the measure {target.measure} a property for the levels to test"
+        )
+    for key, values in (("levels", target.levels), ("horizons", target.horizons)):
+        if len(set(values)) < len(values):
+            yield Mistake(f"target.{key}", "one appears twice; remove it")
+
+
+def _groups(pack: Pack, measures: dict[str, set[str]]) -> Iterator[Mistake]:
+    for name, group in pack.groups.items():
+        if name in (*measures, CALENDAR):
+            yield Mistake(f"groups.{name}", "a kind of individual has this name; rename the group")
+        for kind in (*group.members, *group.contains):
+            if kind not in measures:
+                yield unknown(f"groups.{name}", "kind", kind, measures)
+        for measure_name, measure in group.measures.items():
+            key = f"groups.{name}.measures.{measure_name}"
+            yield from _measure_of(key, measure.kind, measure.of or measure_name, measures)
+            yield from _numeric(key, measure, measures.get(measure.kind, ()))
+
+
+def _measure_of(key: str, kind: str, measure: str, measures: dict[str, set[str]]) -> Iterator[Mistake]:
+    if kind not in measures:
+        yield unknown(f"{key}.kind", "kind", kind, measures)
+    elif measure not in measures[kind]:
+        yield unknown(key, f"measure of {kind}", measure, measures[kind])
+
+
+def _drift(pack: Pack) -> Iterator[Mistake]:
+    drift = pack.drift
+    largest_step = 1 - 0.5 ** (1 / drift.half_life)
+    if not drift.relative and drift.epsilon > largest_step:
+        yield Mistake(
+            "drift.epsilon",
+            f"in the long run an estimate moves at most {largest_step:.3g} a window, so drift would never fire; "
+            "lower epsilon, shorten half_life, or set relative = true",
+        )

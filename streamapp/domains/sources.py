@@ -1,0 +1,75 @@
+"""The [sources] tables of a pack: what readings look like, and what a window makes of them."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from msgspec import Meta, Struct, field
+
+from streamapp.domains.files import Files
+from streamapp.times import Duration
+
+Aggregate: TypeAlias = Literal[
+    "mean",
+    "median",
+    "quantile",
+    "min",
+    "max",
+    "sum",
+    "count",
+    "std",
+    "share",
+    "sin",
+    "cos",
+    "last",
+    "distinct",
+]
+
+
+class Field(Struct, frozen=True, kw_only=True):
+    """One field of a reading, and its valid values."""
+
+    type: Literal["number", "text"] = "number"
+    required: bool = False
+    default: float | str | None = None
+    min: float | None = None
+    max: float | None = None
+    values: tuple[str, ...] = ()
+    unit: str = ""
+
+
+class Measure(Struct, frozen=True, kw_only=True):
+    """One summary of many values, which is asserted if it names a property."""
+
+    of: str = ""
+    """What is summarised; by default, that which has the measure's own name."""
+    aggregate: Aggregate = "mean"
+    quantile: Annotated[float, Meta(ge=0, le=1)] = 0.5
+    between: tuple[float, float] | None = None
+    """Only values in this closed range are summarised; "share" is their part of all values."""
+    clip: tuple[float, float] | None = None
+    """Values beyond these bounds count as the bound, which tames outliers."""
+    within_last: Duration | None = None
+    """Only readings from this last part of the window."""
+    times: str = ""
+    """For "sin" and "cos" of an angle in degrees: the length of the vector."""
+    property: str = ""
+    link: str = ""
+    """The text is the key of an individual of this kind, so the property is an object property."""
+    reverse: bool = False
+    """The property leads from the linked individual to this one. EL++ has no inverses to do that."""
+
+
+class Source(Struct, frozen=True, kw_only=True):
+    """One input topic."""
+
+    key: str
+    """The field that names what was measured. Its name is also the kind of those individuals."""
+    cls: str = field(name="class")
+    fields: dict[str, Field] = {}
+    measures: dict[str, Measure] = {}
+    identity: tuple[str, ...] | None = None
+    """With the time and the key, these fields tell readings apart, so an equal reading is a retry."""
+    carry_forward: Duration = Duration(0)
+    sparse: bool = False
+    """Silence is normal here: the source is never stale, and is hardly waited for."""
+    rdf: bool = False
+    files: Files | None = None
