@@ -1,0 +1,111 @@
+"""Checks the bytes of an input message and turns them into readings."""
+
+import json
+import re
+from itertools import accumulate
+from typing import Any
+
+import msgspec
+
+from streamapp.domains.pack import Limits
+from streamapp.records import Cause
+from streamapp.windowing.readings import Reading, ReadingType, RefusalError, Watermark
+
+_STRINGS_OR_BRACKETS = re.compile(rb'"(?:[^"\\]|\\.)*+"?|([\[{])|([\]}])', re.DOTALL)
+_SEPARATOR = re.compile(r"[\s,]*")
+
+
+class Decoder:
+    """A sound message is decoded in one call. Any other is split, so that only its bad readings are refused."""
+
+    def __init__(self, reading_type: ReadingType, limits: Limits) -> None:
+        struct = reading_type.struct
+        self._limits = limits
+        self._fields = reading_type.source.fields
+        self._getters = [reading_type.getter(name) for name in self._fields]
+        self._may_be_empty = bool(self._fields) and not any(field.required for field in self._fields.values())
+        self._one = msgspec.json.Decoder(struct)
+        self._one_or_many: msgspec.json.Decoder[Any] = msgspec.json.Decoder(struct | list[struct])
+
+    def decode_sound(self, payload: bytes) -> list[Reading] | None:
+        """Every reading of the message, or None if any part of it needs a closer look."""
+        if len(payload) > self._limits.message_bytes:
+            return None
+        try:
+            decoded = self._one_or_many.decode(payload)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            return None
+        readings = decoded if isinstance(decoded, list) else [decoded]
+        if len(readings) > self._limits.batch_readings or self._too_deep(payload, max(len(readings) - 1, 0)):
+            return None
+        return None if self._may_be_empty and any(map(self._is_empty, readings)) else readings
+
+    def split(self, payload: bytes) -> list[bytes] | None:
+        """The exact bytes of each element of a batch, or None for a message that is no batch."""
+        if len(payload) > self._limits.message_bytes:
+            raise RefusalError(
+                "limit", f"the message is over limits.message_bytes, {self._limits.message_bytes}"
+            )
+        if self._too_deep(payload):
+            raise RefusalError(
+                "limit", f"the message is nested deeper than limits.nesting, {self._limits.nesting}"
+            )
+        try:
+            # The standard parser reads past NaN, so one such value does not condemn a whole batch.
+            text = payload.decode()
+            parsed = json.loads(text)
+        except ValueError as error:
+            raise RefusalError("malformed", f"not JSON in UTF-8: {error}") from None
+        if not isinstance(parsed, list):
+            return None
+        if len(parsed) > self._limits.batch_readings:
+            raise RefusalError(
+                "limit", f"the batch is over limits.batch_readings, {self._limits.batch_readings}"
+            )
+        elements, end, parser = [], text.index("[") + 1, json.JSONDecoder()
+        for _ in parsed:
+            gap = _SEPARATOR.match(text, end)
+            start = gap.end() if gap else end
+            end = parser.raw_decode(text, start)[1]
+            elements.append(text[start:end].encode())
+        return elements
+
+    def decode_one(self, element: bytes) -> Reading | Watermark:
+        names = member_names(element)
+        if "watermark" in names and "time" not in names:
+            return decode_as(msgspec.json.Decoder(Watermark), element)
+        reading = decode_as(self._one, element)
+        if self._may_be_empty and names.isdisjoint(self._fields):
+            raise RefusalError("invalid", f"the reading has none of the fields {', '.join(self._fields)}")
+        return reading
+
+    def _is_empty(self, reading: Reading) -> bool:
+        return all(get(reading) is None for get in self._getters)
+
+    def _too_deep(self, payload: bytes, siblings: int = 0) -> bool:
+        if payload.count(b"{") + payload.count(b"[") - siblings <= self._limits.nesting:
+            return False
+        steps = (bool(found[1]) - bool(found[2]) for found in _STRINGS_OR_BRACKETS.finditer(payload))
+        return any(depth > self._limits.nesting for depth in accumulate(steps))
+
+
+_MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+
+
+def member_names(element: bytes) -> set[str]:
+    return set(decode_as(_MEMBERS, element))
+
+
+def decode_as(decoder: "msgspec.json.Decoder[Any]", element: bytes) -> Any:
+    try:
+        return decoder.decode(element)
+    except msgspec.ValidationError as error:
+        raise RefusalError(_cause(str(error)), str(error)) from None
+    except msgspec.DecodeError as error:
+        raise RefusalError("malformed", str(error)) from None
+
+
+def _cause(message: str) -> Cause:
+    if message.startswith(("Expected `float` <=", "Expected `float` >=", "Number out of range")):
+        return "out_of_range"
+    return "limit" if message.startswith("Expected `str` of length <=") else "invalid"

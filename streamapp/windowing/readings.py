@@ -1,0 +1,112 @@
+"""The typed record of one source's readings, built from the pack."""
+
+from collections.abc import Callable
+from datetime import datetime
+from operator import attrgetter
+from typing import Annotated, Any, Literal, TypeAlias
+
+import msgspec
+from msgspec import Meta
+
+from streamapp.domains import Pack
+from streamapp.domains.sources import Field
+from streamapp.records import Cause
+
+Reading: TypeAlias = Any
+"""An instance of a ReadingType's struct, which is made at run time."""
+
+STREAM_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$(?!\n)"
+# Keeps sums and squares of any batch finite.
+_LARGEST = 1e100
+
+Time: TypeAlias = Annotated[
+    str, Meta(max_length=40, description="ISO 8601, with a zone.", extra_json_schema={"format": "date-time"})
+]
+StreamName: TypeAlias = Annotated[str, Meta(pattern=STREAM_NAME)]
+
+
+class RefusalError(Exception):
+    """Why something goes to the dead-letter topic."""
+
+    def __init__(self, cause: Cause, reason: str) -> None:
+        super().__init__(reason)
+        self.cause: Cause = cause
+
+
+class Watermark(msgspec.Struct):
+    """Nothing earlier follows on this topic, for this stream."""
+
+    watermark: Time
+    stream: StreamName | None = None
+
+
+class ReadingType:
+    """A frozen struct with `time`, `stream`, `key`, and the source's fields by position.
+
+    Fields go by position because their names are the user's, and need not be identifiers.
+    """
+
+    def __init__(self, pack: Pack, source_name: str) -> None:
+        self.source = source = pack.sources[source_name]
+        self.attributes = {name: f"field{index}" for index, name in enumerate(source.fields)}
+        text = Annotated[str, Meta(min_length=1, max_length=pack.limits.text_length)]
+        fields: list[Any] = [("time", Time), ("key", text), ("stream", StreamName | None, None)]
+        for name, field in source.fields.items():
+            annotation = _annotation(field, pack.limits.text_length)
+            attribute = self.attributes[name]
+            fields.append(
+                (attribute, annotation) if field.required else (attribute, annotation | None, field.default)
+            )
+        self.struct: Any = msgspec.defstruct(
+            source_name.title().replace("-", "") + "Reading",
+            fields,
+            rename={"key": source.key} | {attribute: name for name, attribute in self.attributes.items()},
+            kw_only=True,
+            frozen=True,
+            gc=False,
+            omit_defaults=True,
+        )
+        self._identity = [self.getter(name) for name in source.identity or ()]
+        named = {
+            field
+            for name, measure in source.measures.items()
+            for field in (measure.of or name, measure.times)
+        }
+        self.measured = [name for name in source.fields if name in named]
+
+    def getter(self, field: str) -> Callable[[Reading], Any]:
+        return attrgetter(self.attributes[field])
+
+    def identified(self, readings: list[Reading]) -> bool:
+        """Whether all of these have an identity, so that an equal reading can only be a retry."""
+        return self.source.identity is not None and all(
+            None not in map(get, readings) for get in self._identity
+        )
+
+
+def _annotation(field: Field, text_length: int) -> Any:
+    if field.values:
+        return Literal[field.values]
+    if field.type == "text":
+        return Annotated[str, Meta(max_length=text_length)]
+    low = -_LARGEST if field.min is None else max(field.min, -_LARGEST)
+    high = _LARGEST if field.max is None else min(field.max, _LARGEST)
+    return Annotated[float, Meta(ge=low, le=high, description=field.unit or None)]
+
+
+def event_time(text: str, years: tuple[int, int]) -> float:
+    """
+    >>> event_time("1971-01-01T01:00+01:00", (1971, 2089))
+    31536000.0
+    """
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        raise RefusalError(
+            "invalid", f"{text!r} is not an ISO 8601 time, like 2025-07-14T08:00:31Z"
+        ) from None
+    if time.tzinfo is None:
+        raise RefusalError("invalid", f"the time {text} has no zone; end it with Z or an offset like +08:00")
+    if not years[0] <= time.year <= years[1]:
+        raise RefusalError("implausible_time", f"{text} is outside window.years, {years[0]} to {years[1]}")
+    return time.timestamp()
