@@ -1,0 +1,134 @@
+"""Estimate (29): how likely each entailment is, from how often it has held."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Set
+from typing import NamedTuple
+
+import msgspec
+
+from streamapp.facts import Entailment, Type, sort_key
+
+NEGLIGIBLE = 1e-3
+ABSENT_HALF_LIVES = 50
+
+
+class Move(NamedTuple):
+    """What one snapshot did to one estimate."""
+
+    fact: Entailment
+    before: float
+    after: float
+
+    @property
+    def rising(self) -> bool:
+        return self.after > self.before
+
+    @property
+    def surprise(self) -> float:
+        """The move as a share of the largest that was possible."""
+        return 1 - self.before if self.rising else self.before
+
+
+class _Estimate(msgspec.Struct, array_like=True, gc=False):
+    fact: Entailment
+    probability: float
+    needs: frozenset[str]
+    """The inputs that were there every time the fact held. Without one, its absence says nothing."""
+
+
+class _Individual(msgspec.Struct):
+    weight: float = 0.0
+    sightings: int = 0
+    last_seen: int = 0
+    estimates: dict[Entailment, _Estimate] = {}
+
+
+class Estimates:
+    """The share of an individual's snapshots that entailed a fact, older ones counting for less.
+
+    An individual's estimates rest while it is out of sight. An infinite half-life gives (29) exactly.
+
+    >>> estimates, late = Estimates(half_life=float("inf")), Type("road", "Late")
+    >>> for snapshot in ({Type("road", "Clear")}, {late}, {late}):
+    ...     _ = estimates.update(snapshot)
+    >>> round(estimates[late], 3)
+    0.667
+    """
+
+    def __init__(self, half_life: float) -> None:
+        self._half_life = half_life
+        self._decay = 0.5 ** (1 / half_life)
+        self._forget_below = NEGLIGIBLE * (1 - self._decay)
+        self._individuals: dict[str, _Individual] = {}
+        self._snapshots = 0
+
+    def __getitem__(self, fact: Entailment) -> float:
+        individual = self._individuals.get(fact.subject)
+        estimate = individual.estimates.get(fact) if individual else None
+        return estimate.probability if estimate else 0.0
+
+    def __len__(self) -> int:
+        return sum(len(individual.estimates) for individual in self._individuals.values())
+
+    def sightings(self, subject: str) -> int:
+        return self._individuals[subject].sightings
+
+    def remembered(self, subject: str) -> list[Entailment]:
+        """What has held of an individual, the likeliest first."""
+        estimates = self._individuals[subject].estimates.values()
+        return [e.fact for e in sorted(estimates, key=lambda e: (-e.probability, sort_key(e.fact)))]
+
+    def update(
+        self, entailments: Iterable[Entailment], inputs: Mapping[str, frozenset[str]] | None = None
+    ) -> list[Move]:
+        """Count one snapshot. `inputs` names, for each individual, the data that there was about it."""
+        self._snapshots += 1
+        by_subject: dict[str, set[Entailment]] = defaultdict(set)
+        for fact in entailments:
+            by_subject[fact.subject].add(fact)
+        moves: list[Move] = []
+        for subject, facts in by_subject.items():
+            if any(isinstance(fact, Type) for fact in facts):
+                self._update_one(subject, facts, (inputs or {}).get(subject, frozenset()), moves)
+        horizon = self._snapshots - ABSENT_HALF_LIVES * self._half_life
+        for subject in [name for name, known in self._individuals.items() if known.last_seen < horizon]:
+            del self._individuals[subject]
+        return moves
+
+    def _update_one(
+        self, subject: str, facts: Set[Entailment], inputs: frozenset[str], moves: list[Move]
+    ) -> None:
+        individual = self._individuals.setdefault(subject, _Individual())
+        individual.weight = individual.weight * self._decay + 1
+        individual.sightings += 1
+        individual.last_seen = self._snapshots
+        estimates = individual.estimates
+        for fact in facts - estimates.keys():
+            estimates[fact] = _Estimate(fact, 0.0, inputs)
+        for fact, estimate in list(estimates.items()):
+            holds = fact in facts
+            if not estimate.needs <= inputs:
+                if not holds:
+                    continue
+                estimate.needs &= inputs
+            before = estimate.probability
+            estimate.probability += (holds - before) / individual.weight
+            if estimate.probability != before:
+                moves.append(Move(fact, before, estimate.probability))
+            if estimate.probability < self._forget_below:
+                del estimates[fact]
+
+    def state(self) -> bytes:
+        rows = [
+            (subject, known.weight, known.sightings, known.last_seen, list(known.estimates.values()))
+            for subject, known in self._individuals.items()
+        ]
+        return msgspec.msgpack.encode((self._snapshots, rows))
+
+    def restore(self, state: bytes) -> None:
+        shape = tuple[int, list[tuple[str, float, int, int, list[_Estimate]]]]
+        self._snapshots, rows = msgspec.msgpack.decode(state, type=shape)
+        self._individuals = {
+            subject: _Individual(weight, sightings, last_seen, {e.fact: e for e in estimates})
+            for subject, weight, sightings, last_seen, estimates in rows
+        }

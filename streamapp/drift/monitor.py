@@ -1,0 +1,97 @@
+"""Turns detections into the drift and episode records of one stream."""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+from streamapp.domain import Domain
+from streamapp.domains.pack import CALENDAR
+from streamapp.drift.detector import Detection, Detector
+from streamapp.drift.episodes import MAX_ENTITIES, Episodes
+from streamapp.drift.estimates import Move
+from streamapp.drift.wording import readable_clash, summary
+from streamapp.reasoning import Materialisation
+from streamapp.records import Drift, Evidence, Record, record_id
+from streamapp.state import State
+from streamapp.times import to_datetime
+from streamapp.windowing import Situation
+
+
+class Verdict(NamedTuple):
+    significance: float
+    drifted: bool
+    records: list[Record]
+
+
+class DriftMonitor:
+    def __init__(self, domain: Domain, stream: str) -> None:
+        self._pack, self._ontology, self._stream = domain.pack, domain.ontology, stream
+        # The time of day changes all the time, and surprises nobody.
+        ignored = [self._pack.individual(CALENDAR, CALENDAR), *map(self._pack.iri, self._pack.drift.ignore)]
+        self._detector = Detector(domain.reasoner, self._pack.drift, ignored)
+        self._episodes = Episodes(stream, self._pack.drift.calm)
+
+    @property
+    def episode_open(self) -> bool:
+        return self._episodes.is_open
+
+    def step(self, situation: Situation, materialisation: Materialisation, stale: Collection[str]) -> Verdict:
+        live = [source for source in self._pack.sources if source not in stale]
+        detection = self._detector.update(materialisation, live)
+        records: list[Record]
+        if detection.drifted:
+            drift = self._record(situation, detection)
+            records = [drift, *self._episodes.drifted(drift, live)]
+        else:
+            records = [*self._episodes.calm(to_datetime(situation.window_start), live)]
+        return Verdict(round(detection.significance, 6), detection.drifted, records)
+
+    def _record(self, situation: Situation, detection: Detection) -> Drift:
+        blame: Counter[str] = Counter()
+        for move in detection.evidence:
+            blame[move.fact.subject] += 1
+        place = {subject: index for index, (subject, _) in enumerate(blame.most_common())}
+        ranked = sorted(detection.evidence, key=lambda move: place[move.fact.subject])
+        kinds = {subject: situation.individuals.get(subject, ("", ""))[0] for subject in place}
+        entities = [subject for subject in place if kinds[subject] == self._pack.target.kind] or list(place)
+        clashes = {
+            move.fact: detection.clashes[move.fact] for move in ranked if move.fact in detection.clashes
+        }
+        return Drift(
+            id=record_id("drift", self._stream, situation.window_start),
+            stream=self._stream,
+            window_start=to_datetime(situation.window_start),
+            episode_id=self._episodes.id_at(situation.window_start),
+            significance=round(detection.significance, 6),
+            sudden=detection.sudden,
+            disruptive=detection.disruptive,
+            entities=[self._name(situation, subject) for subject in entities[:MAX_ENTITIES]],
+            summary=summary([move.fact for move in ranked if move.rising], clashes, self._ontology),
+            evidence=[
+                self._evidence(situation, move, detection) for move in ranked[: self._pack.drift.max_evidence]
+            ],
+            evidence_total=len(ranked),
+        )
+
+    def _evidence(self, situation: Situation, move: Move, detection: Detection) -> Evidence:
+        clash = detection.clashes.get(move.fact)
+        return Evidence(
+            fact=move.fact,
+            entity=self._name(situation, move.fact.subject),
+            text=self._ontology.describe(move.fact),
+            change="new" if move.rising else "obsolete",
+            before=round(move.before, 4),
+            after=round(move.after, 4),
+            clash=readable_clash(clash, self._ontology) if clash else None,
+        )
+
+    def _name(self, situation: Situation, subject: str) -> str:
+        known = situation.individuals.get(subject)
+        return known[1] if known else self._ontology.label(subject)
+
+    def state(self) -> State:
+        return {"detector": self._detector.state(), "episodes": self._episodes.state()}
+
+    def restore(self, state: State) -> None:
+        self._detector.restore(state["detector"])
+        self._episodes.restore(state["episodes"])
