@@ -21,3 +21,6 @@ Until = Annotated[
     datetime | None,
     typer.Option(parser=parse_time, metavar="TIME", help="Keep readings before this time (UTC if no zone)."),
 ]
+AllowUnsupported = Annotated[
+    bool, typer.Option("--allow-unsupported", help="Go on without the axioms that the reasoner cannot use.")
+]

@@ -1,0 +1,57 @@
+import itertools
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamapp.cli.options import AllowUnsupported, Data, Domain, Until
+from streamapp.cli.progress import progress_bar
+from streamapp.errors import StreamappError
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(backtest)
+
+
+def backtest(
+    domain: Domain,
+    data: Data,
+    out: Annotated[Path, typer.Option(file_okay=False, help="The folder for the records and the report.")],
+    until: Until = None,
+    save_state: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Save what was learned, for `worker --initial-state`.")
+    ] = None,
+    allow_unsupported: AllowUnsupported = False,
+) -> None:
+    """Run the pipeline on files, without Kafka."""
+    from streamapp.domain import Domain
+    from streamapp.evaluation.backtest import Backtest, write_backtest
+    from streamapp.saved_state import write_saved_state
+    from streamapp.sources.files import read_messages
+
+    run = Backtest(Domain.load(domain, allow_unsupported=allow_unsupported))
+    if save_state:
+        save_state.parent.mkdir(parents=True, exist_ok=True)
+    with progress_bar("Backtest") as progress:
+        messages = read_messages(run.domain.pack, data, until)
+        # Files that cannot be read must fail before an earlier run's results are overwritten.
+        if (first := next(messages, None)) is None:
+            raise StreamappError(
+                f"{data} holds no readings" + (f" before {until.isoformat()}" if until else "")
+            )
+        summary = write_backtest(run, itertools.chain([first], messages), out, progress)
+    if save_state:
+        write_saved_state(save_state, run.saved_state())
+
+    print("Times each defined class was entailed:")
+    for name, count in run.entailed().items():
+        print(f"  {count:>10,}  {name}")
+    counts = summary.records
+    print(
+        f"{summary.readings:,} readings gave {counts['snapshots']:,} snapshots, {counts['drift']:,} drift events "
+        f"and {counts['predictions']:,} predictions. See {out / 'report.html'}."
+    )
+    if refused := summary.first_refusal:
+        print(
+            f"{counts[refused.topic]:,} were refused; see {out / 'dead-letter.jsonl'}. The first: {refused.reason}"
+        )

@@ -1,0 +1,47 @@
+"""A pack together with the reasoner for its ontology."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from streamapp.domains import Pack, load_pack
+from streamapp.domains.levels import level_bounds
+from streamapp.domains.pack import fingerprint
+from streamapp.errors import StreamappError
+from streamapp.reasoning import Ontology, Reasoner, load_ontology
+
+MAX_LISTED_AXIOMS = 10
+
+
+@dataclass(frozen=True)
+class Domain:
+    """All that streams of one kind share."""
+
+    pack: Pack
+    ontology: Ontology
+    reasoner: Reasoner
+
+    @classmethod
+    def load(
+        cls, domain: str | Path, overrides: Mapping[str, Any] | None = None, allow_unsupported: bool = False
+    ) -> "Domain":
+        """Load "dublin", "beijing" or a pack's folder. `overrides` are merged into its `pack.toml`."""
+        pack = load_pack(domain, overrides)
+        ontology = load_ontology(pack.ontology_paths)
+        if ontology.unsupported and not allow_unsupported:
+            listed = "".join(f"\n  {axiom}" for axiom in ontology.unsupported[:MAX_LISTED_AXIOMS])
+            raise StreamappError(
+                f"{pack.path}: {len(ontology.unsupported)} axioms are outside what the reasoner supports. "
+                f"Rewrite them, or pass --allow-unsupported to go on without them:{listed}"
+            )
+        reasoner = Reasoner(ontology)
+        if not reasoner.consistent():
+            raise StreamappError(f"{pack.path}: the ontology is inconsistent; `streamapp reason` shows why")
+        level_bounds(pack, reasoner)
+        return cls(pack, ontology, reasoner)
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes when the same snapshots would give other results."""
+        return fingerprint(self.pack.fingerprint, self.ontology.fingerprint)

@@ -1,0 +1,1 @@
+"""Backtests, reports and experiments: the pipeline run on files."""

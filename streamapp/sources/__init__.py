@@ -1,0 +1,1 @@
+"""Where readings come from: files, public feeds and the simulator."""

@@ -1,0 +1,23 @@
+"""What every source yields: the very bytes that go to an input topic."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from streamapp.times import to_iso
+
+
+class Message(NamedTuple):
+    source: str
+    stream: str
+    payload: bytes
+    time: float
+    """Event time, by which a replay is paced."""
+    readings: int
+    progress: float
+    """The share of the whole that has been read, or 0 if there is no end."""
+
+
+def watermark(source: str, stream: str, time: float, progress: float = 0) -> Message:
+    payload = msgspec.json.encode({"watermark": to_iso(time), "stream": stream})
+    return Message(source, stream, payload, time, 0, progress)
