@@ -1,0 +1,87 @@
+"""The sample memory together with what gives its contents their meaning."""
+
+import numpy as np
+
+from streamapp.domains.learning import Learning
+from streamapp.learning.arrays import Bools, Floats, Ints, Random, Stored
+from streamapp.learning.batches import Batch
+from streamapp.learning.clashes import UNKNOWN, ClashTable
+from streamapp.learning.consistency import consistency, sample_weights
+from streamapp.learning.memory import Memory, Samples, sample_type
+from streamapp.learning.scaling import Scaler, compress
+from streamapp.learning.task import Task
+from streamapp.learning.vocabulary import Vocabulary
+from streamapp.learning.weights import FLOOR, learn_weights
+from streamapp.reasoning import Reasoner
+
+ITERATIONS = 2
+
+
+class Embedder(Stored):
+    """Turns views and features into samples, and samples into model inputs and consistencies."""
+
+    stored = ("vocabulary", "clashes", "shared", "ahead", "weights")
+
+    def __init__(self, task: Task, settings: Learning, reasoner: Reasoner) -> None:
+        self._task, self._settings = task, settings
+        horizons, size = len(task.horizons), settings.vocabulary
+        self.dtype = sample_type(horizons, task.shared, task.ahead, size)
+        self.width = task.shared + task.ahead + size
+        self.vocabulary = Vocabulary(size)
+        self.clashes = ClashTable(reasoner)
+        self.shared = Scaler((task.shared,))
+        self.ahead = Scaler((horizons, task.ahead))
+        self.weights = np.full((horizons, size), size**-0.5, np.float32)
+
+    def embed(self, batch: Batch) -> Samples:
+        samples = np.zeros(len(batch.entities), self.dtype)
+        samples["window"], samples["drift"], samples["outcome"] = batch.window, batch.drift, -1
+        samples["value"] = compress(batch.values.clip(-1e30, 1e30), self._settings.knee)
+        samples["level"] = np.searchsorted(self._task.bounds, batch.values)
+        samples["shared"] = self.shared.learn(batch.shared)
+        samples["ahead"] = self.ahead.learn(batch.ahead)
+        blind = self._settings.embedding == "none"
+        samples["bag"] = self.vocabulary.encode([[] if blind else view.terms for view in batch.views])
+        samples["core"] = self.clashes.number([frozenset() if blind else view.core for view in batch.views])
+        return samples
+
+    def inputs(self, samples: Samples) -> Floats:
+        """The numeric features joined with WBOE. Samples are by horizon, or one row for all horizons."""
+        horizons, shared, ahead = np.arange(len(self.weights)), self._task.shared, self._task.ahead
+        x = np.empty((len(horizons), samples.shape[1], self.width), np.float32)
+        x[..., :shared] = self.shared.scale(samples["shared"])
+        own = samples["ahead"][horizons % len(samples), :, horizons]
+        x[..., shared : shared + ahead] = self.ahead.scale(own.swapaxes(0, 1)).swapaxes(0, 1)
+        # Scaled so that equal weights give BOE itself.
+        x[..., shared + ahead :] = samples["bag"] * (self.weights[:, None] * self.weights.shape[1] ** 0.5)
+        return x
+
+    def consistency(self, queries: Samples, bags: Floats | Bools, cores: Ints) -> Floats:
+        """(35) by horizon, query and sample, of samples that are by horizon."""
+        return consistency(queries["bag"], bags, self.weights, self.clashes.between(queries["core"], cores))
+
+    def relevance(self, latest: Samples, samples: Samples) -> Floats:
+        """Each sample's greatest weight ω under any of the latest views, by horizon."""
+        consistencies = self.consistency(latest, samples["bag"], samples["core"])
+        weights: Floats = sample_weights(consistencies, self._settings.weighting).max(1)
+        return weights
+
+    def learn(self, horizon: int, samples: Samples, random: Random) -> None:
+        """Some more iterations of Algorithm 2."""
+        if self._settings.embedding == "wboe" and len(samples):
+            self.weights[horizon] = learn_weights(
+                self.weights[horizon],
+                *(samples["bag"], samples["level"], samples["outcome"][:, horizon]),
+                margin=self._settings.margin,
+                iterations=ITERATIONS,
+                random=random,
+            )
+
+    def make_room(self, memory: Memory) -> None:
+        """Lets new entailments and cores displace old ones, of which the memory must then know nothing."""
+        if renewed := self.vocabulary.renew():
+            memory.samples["bag"][:, renewed] = False
+            self.weights[:, renewed] = np.maximum(np.median(self.weights, axis=1, keepdims=True), FLOOR)
+        if forgotten := self.clashes.make_room():
+            cores = memory.samples["core"]
+            cores[np.isin(cores, forgotten)] = UNKNOWN

@@ -1,0 +1,92 @@
+"""The built-in online model: one small neural network for each horizon, trained side by side."""
+
+import numpy as np
+
+from streamapp.learning.arrays import Floats, Ints, Stored
+
+HIDDEN = 64
+RATE = 2e-3
+DECAY = 0.4
+AVERAGING = 0.004
+
+
+class Network(Stored):
+    """River's mini-batch interface, on arrays whose first axis is the horizon.
+
+    One hidden layer and a linear path feed two heads: a softmax over the levels, and for each bound the
+    odds of being above it, which knows that levels are ordered. Training is RMSprop with decoupled weight
+    decay. Forecasts come from a moving average of the parameters.
+
+    >>> network = Network(horizons=1, inputs=1, levels=2, seed=0)
+    >>> x, y = np.array([[[-1], [1]]], dtype=np.float32), np.array([[0, 1]])
+    >>> for _ in range(50):
+    ...     network.learn_many(x, y, w=np.ones((1, 2)))
+    >>> network.predict_proba_many(x).argmax(-1)
+    array([[0, 1]])
+    """
+
+    stored = ("parameters", "average", "squares", "updates")
+
+    def __init__(self, horizons: int, inputs: int, levels: int, seed: int) -> None:
+        self.levels = levels
+        outputs = 2 * levels - 1
+        self._shapes = [(inputs, HIDDEN + outputs), (HIDDEN, outputs), (1, HIDDEN + outputs)]
+        self.parameters = np.zeros((horizons, sum(a * b for a, b in self._shapes)), np.float32)
+        noise = np.random.default_rng(seed).normal(size=(horizons, inputs, HIDDEN))
+        self._layers(self.parameters)[0][..., :HIDDEN] = noise * 0.5 / np.sqrt(inputs)
+        self.average = self.parameters.copy()
+        self.squares = np.zeros_like(self.parameters)
+        self.updates = np.zeros((horizons, 1), np.int64)
+        self._targets = np.hstack([np.eye(levels), np.tri(levels, levels - 1, -1)]).astype(np.float32)
+
+    def learn_many(self, x: Floats, y: Ints, w: Floats) -> None:
+        """One gradient step. Only the ratios of the weights count; a horizon with none is left as it is."""
+        total = w.sum(1, keepdims=True)
+        hidden, outputs = self._forward(self.parameters, x)
+        errors = (outputs - self._targets[y]) * (w / np.maximum(total, 1e-12)).astype(np.float32)[..., None]
+        back = errors @ self._layers(self.parameters)[1].swapaxes(1, 2)
+        back = np.concatenate([back * (hidden > 0), errors], axis=-1)
+
+        gradient = np.empty_like(self.parameters)
+        first, second, bias = self._layers(gradient)
+        np.matmul(x.swapaxes(1, 2), back, out=first)
+        np.matmul(hidden.swapaxes(1, 2), errors, out=second)
+        back.sum(1, keepdims=True, out=bias)
+        gradient += 1e-15  # keeps idle parameters away from denormal numbers, which are slow
+
+        active = total > 0
+        self.updates += active
+        youth = active / np.maximum(self.updates, 1)
+        self.squares += np.maximum(youth, 0.005 * active).astype(np.float32) * (gradient**2 - self.squares)
+        gradient /= np.sqrt(self.squares) + 1e-7
+        decayed = -bias.shape[-1]
+        gradient[:, :decayed] += DECAY * self.parameters[:, :decayed]
+        self.parameters -= (RATE * active).astype(np.float32) * gradient
+        rate = np.clip(4 * youth, AVERAGING * active, 1).astype(np.float32)
+        self.average += rate * (self.parameters - self.average)
+
+    def predict_proba_many(self, x: Floats) -> Floats:
+        outputs = self._forward(self.average, x)[1]
+        probabilities = outputs[..., : self.levels].copy()
+        above = np.sort(outputs[..., self.levels :])[..., ::-1]
+        probabilities[..., 0] += 1
+        probabilities[..., :-1] -= above
+        probabilities[..., 1:] += above
+        return np.maximum(probabilities / 2, 0)
+
+    def _forward(self, parameters: Floats, x: Floats) -> tuple[Floats, Floats]:
+        first, second, bias = self._layers(parameters)
+        mixed = x @ first + bias
+        hidden = np.maximum(mixed[..., :HIDDEN], 0)
+        odds = np.exp((hidden @ second + mixed[..., HIDDEN:]).clip(-30, 30))
+        each, above = odds[..., : self.levels], odds[..., self.levels :]
+        each /= each.sum(-1, keepdims=True)
+        above /= 1 + above
+        return hidden, odds
+
+    def _layers(self, flat: Floats) -> list[Floats]:
+        layers, start = [], 0
+        for rows, columns in self._shapes:
+            layers.append(flat[:, start : start + rows * columns].reshape(-1, rows, columns))
+            start += rows * columns
+        return layers

@@ -1,0 +1,80 @@
+"""What is learned from scoring past forecasts: running scores, the blend, and the choice of label."""
+
+import numpy as np
+
+from streamapp.learning.arrays import Floats, Ints, Stored
+
+SCORE_HALF_LIFE = 500
+LONGEST_RECALL = 8000
+
+
+def confusion(truth: Ints, guess: Ints, levels: int) -> Ints:
+    """Counts by true level (rows) and forecast level."""
+    return np.bincount(truth.astype(np.int64) * levels + guess, minlength=levels**2).reshape(levels, levels)
+
+
+def macro_f1(counts: Floats | Ints) -> float:
+    """The mean F1 of the levels that occurred or were forecast.
+
+    >>> macro_f1(np.array([[3, 1, 0], [1, 1, 0], [0, 0, 0]]))
+    0.625
+    """
+    sizes = counts.sum(0) + counts.sum(1)
+    return float((2 * counts.diagonal()[sizes > 0] / sizes[sizes > 0]).mean())
+
+
+def brier(probabilities: Floats, truth: Ints) -> Floats:
+    """Of each forecast, summed over the levels: 0 is perfect and 2 is the worst."""
+    errors: Floats = ((probabilities - np.eye(probabilities.shape[-1])[truth]) ** 2).sum(-1)
+    return errors
+
+
+class Skill(Stored):
+    """Every array's first axis is the horizon."""
+
+    stored = ("windows", "scored", "recent", "persistence", "squared_error", "lasting", "blending")
+
+    def __init__(self, horizons: int, levels: int) -> None:
+        self.levels = levels
+        self.windows = np.zeros(horizons, np.int64)
+        self.scored = np.zeros(horizons, np.int64)
+        self.recent = np.zeros((horizons, levels, levels))
+        self.persistence = np.zeros_like(self.recent)
+        self.squared_error = np.zeros(horizons)
+        self.lasting = np.zeros_like(self.recent)
+        self.blending = np.zeros((horizons, 2))
+
+    def score(self, horizon: int, truth: Ints, before: Ints, labels: Ints, probabilities: Floats) -> None:
+        """Takes a window's forecasts. The probabilities are the online, local and blended ones."""
+        self.windows[horizon] += 1
+        self.scored[horizon] += len(truth)
+        counts = confusion(truth, labels, self.levels)
+        online, local, blended = np.eye(self.levels)[truth] - probabilities
+
+        keep = 0.5 ** (1 / SCORE_HALF_LIFE)
+        self.recent[horizon] = keep * self.recent[horizon] + counts
+        self.persistence[horizon] = keep * self.persistence[horizon] + confusion(truth, before, self.levels)
+        self.squared_error[horizon] = keep * self.squared_error[horizon] + np.vdot(blended, blended)
+
+        # A young stream forgets fast, as its models soon outgrow their first forecasts.
+        keep = 1 - max(3 / (int(self.windows[horizon]) + 3), 1 / LONGEST_RECALL)
+        self.lasting[horizon] = keep * self.lasting[horizon] + counts
+        gap = online - local
+        self.blending[horizon] = keep * self.blending[horizon] + (np.vdot(online, gap), np.vdot(gap, gap))
+
+    def local_share(self) -> Floats:
+        """The local model's part in the blend that would have had the best Brier score."""
+        share: Floats = ((self.blending[:, 0] + 1) / (self.blending[:, 1] + 1)).clip(0.1, 1)
+        return share
+
+    def decide(self, probabilities: Floats) -> Ints:
+        """The labels that are expected to add the most to macro-F1.
+
+        Naming level k adds 2p to its F1's numerator and 1 to the denominator, so F1 moves by
+        (2p − F1) / denominator. A few imagined hits for each level keep an unseen one from winning.
+        """
+        prior = 10 + 0.01 * self.lasting.sum((1, 2))[:, None]
+        sizes = self.lasting.sum(1) + self.lasting.sum(2) + prior
+        scores = (2 * self.lasting.diagonal(axis1=1, axis2=2) + 0.4 * prior) / sizes
+        labels: Ints = ((2 * probabilities - scores[:, None]) / sizes[:, None]).argmax(-1)
+        return labels

@@ -1,0 +1,126 @@
+"""One entity's view of a snapshot: its own facts and its surroundings, with the entity as a variable.
+
+Whole snapshots nearly always clash, so forecasts compare views. That also lets entities share samples.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from streamapp.domains import Pack
+from streamapp.domains.pack import CALENDAR
+from streamapp.domains.references import Mistake, unknown
+from streamapp.errors import StreamappError
+from streamapp.facts import Entailment, Fact, Role, Type, Value
+from streamapp.reasoning import Materialisation, Reasoner
+from streamapp.windowing import Situation
+
+SELF = "urn:streamapp:view:self"
+NEIGHBOUR = "urn:streamapp:view:neighbour"
+SOMETHING = "urn:streamapp:view:something"
+MOST_NEIGHBOURS = 8
+
+
+class View(NamedTuple):
+    terms: list[str]
+    """Its entailments in order, each as a subject, a property (empty for a class) and an object."""
+    core: frozenset[Fact]
+    """What in it can lead to a clash."""
+
+
+def view_mistakes(pack: Pack, reasoner: Reasoner) -> Iterator[Mistake]:
+    kinds = {source.key for source in pack.sources.values()} | {*pack.groups, CALENDAR}
+    for kind in pack.learning.view.context or ():
+        if kind not in kinds - {pack.target.kind}:
+            yield unknown("learning.view.context", "kind", kind, kinds - {pack.target.kind})
+    properties = reasoner.ontology.object_properties
+    for name in pack.learning.view.neighbours:
+        if pack.iri(name) not in properties:
+            known = [iri.removeprefix(pack.namespace) for iri in properties]
+            yield unknown("learning.view.neighbours", "object property", name, known)
+
+
+class Viewer:
+    def __init__(self, pack: Pack, reasoner: Reasoner) -> None:
+        if mistakes := list(view_mistakes(pack, reasoner)):
+            raise StreamappError("\n".join(f"{pack.path}: {mistake}" for mistake in mistakes))
+        self._pack, self._reasoner = pack, reasoner
+        view = pack.learning.view
+        self._context = {*pack.groups, CALENDAR} if view.context is None else set(view.context)
+        self._links = [pack.iri(name) for name in view.neighbours]
+        self._individual = lru_cache(2 * pack.limits.entities)(pack.individual)
+        self._typed = lru_cache(8192)(self._of_types)
+
+    def views(self, situation: Situation, snapshot: Materialisation, entities: Sequence[str]) -> list[View]:
+        facts = _Facts(snapshot)
+        context = {iri for iri, (kind, _) in situation.individuals.items() if kind in self._context}
+        around = _join(self._part(facts, iri, iri, context) for iri in context)
+        views = []
+        for entity in entities:
+            iri = self._individual(self._pack.target.kind, entity)
+            parts = [around, self._part(facts, iri, SELF, context)]
+            for link in self._links:
+                parts += self._neighbours(facts, iri, link)
+            views.append(_join(parts))
+        return views
+
+    def describe(self, term: str) -> str:
+        subject, relation, thing = term.split("\t")
+        label = self._reasoner.ontology.label
+        names = {SELF: f"this {self._pack.target.kind}", NEIGHBOUR: "a neighbour", SOMETHING: "something"}
+        who, what = (names.get(iri) or label(iri) for iri in (subject, thing))
+        if subject == NEIGHBOUR:
+            return f"{names[SELF]} {label(relation)} something that is {what}"
+        return f"{who} {label(relation) if relation else 'is'} {what}"
+
+    def _part(self, facts: "_Facts", iri: str, name: str, context: set[str]) -> View:
+        """One individual's facts, with that individual called ``name``."""
+        typed = self._typed(name, self._reasoner.static_types(iri).union(facts.classes[iri]))
+        roles = facts.roles[iri]
+        terms = [f"{name}\t{r.property}\t{r.object if r.object in context else SOMETHING}" for r in roles]
+        stated: list[Fact] = [Value(name, value.property, value.value) for value in facts.values[iri]]
+        stated += [Role(name, role.property, role.object) for role in roles if role.object in context]
+        return View(typed.terms + terms, typed.core | self._reasoner.clash_core(stated))
+
+    def _of_types(self, name: str, classes: frozenset[str]) -> View:
+        core = self._reasoner.clash_core([Type(name, cls) for cls in classes])
+        return View([f"{name}\t\t{cls}" for cls in classes], core)
+
+    def _neighbours(self, facts: "_Facts", iri: str, link: str) -> Iterator[View]:
+        """Any neighbour's class is a term. For clashes, the first of one view stands for that of another."""
+        others = {role.object for role in facts.roles[iri] if role.property == link}
+        others |= self._reasoner.static_objects(iri, link)
+        for place, other in enumerate(sorted(others - {iri})[:MOST_NEIGHBOURS]):
+            name = f"{NEIGHBOUR}:{place}:{link}"
+            core = self._part(facts, other, name, set()).core | self._reasoner.clash_core(
+                [Role(SELF, link, name)]
+            )
+            yield View([f"{NEIGHBOUR}\t{link}\t{cls}" for cls in facts.classes[other]], core)
+
+
+class _Facts:
+    """A snapshot's facts by subject."""
+
+    def __init__(self, snapshot: Materialisation) -> None:
+        self.classes: defaultdict[str, list[str]] = defaultdict(list)
+        self.roles: defaultdict[str, list[Role]] = defaultdict(list)
+        self.values: defaultdict[str, list[Value]] = defaultdict(list)
+        entailment: Entailment
+        for entailment in snapshot.entailments:
+            if isinstance(entailment, Type):
+                self.classes[entailment.subject].append(entailment.cls)
+            else:
+                self.roles[entailment.subject].append(entailment)
+        for fact in snapshot.assertions:
+            if isinstance(fact, Value):
+                self.values[fact.subject].append(fact)
+
+
+def _join(parts: Iterable[View]) -> View:
+    terms: set[str] = set()
+    core: frozenset[Fact] = frozenset()
+    for part in parts:
+        terms.update(part.terms)
+        core |= part.core
+    return View(sorted(terms), core)
