@@ -1,6 +1,8 @@
 """Options of every command that speaks to Kafka."""
 
+import math
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +11,7 @@ import typer
 from streamapp.errors import StreamappError
 from streamapp.kafka.settings import KafkaSettings, read_security
 from streamapp.records import OUTPUTS
+from streamapp.times import Duration
 
 _PANEL = "Kafka"
 
@@ -44,6 +47,50 @@ KafkaConfig = Annotated[
         rich_help_panel=_PANEL,
     ),
 ]
+
+
+def parse_duration(text: object) -> Duration:
+    try:
+        duration = Duration.parse(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+    if not duration:
+        raise typer.BadParameter("must be at least 1s")
+    return duration
+
+
+def parse_speed(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise typer.BadParameter(f"{text!r} is not a number above 0")
+
+
+_NEW_TOPICS = "Topics that are created"
+
+Partitions = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        max=1000,
+        help="The most workers that can share the streams. By default as the input topics have, or 1.",
+        rich_help_panel=_NEW_TOPICS,
+    ),
+]
+Replication = Annotated[
+    int | None,
+    typer.Option(min=1, max=100, help="By default the cluster's own.", rich_help_panel=_NEW_TOPICS),
+]
+Retention = Annotated[
+    Duration,
+    typer.Option(
+        parser=parse_duration,
+        metavar="DURATION",
+        help="How long inputs and outputs are kept. Snapshots and state are kept for good.",
+        rich_help_panel=_NEW_TOPICS,
+    ),
+]
+WEEK = Duration.parse("7d")
 
 
 def kafka_settings(

@@ -18,8 +18,10 @@ CONNECT_TIMEOUT_S = 15.0
 def connect(settings: KafkaSettings, timeout: float = CONNECT_TIMEOUT_S) -> AdminClient:
     """An admin client that has reached the cluster and logged in."""
     errors: list[KafkaError] = []
+    config = settings.client_config()
+    config["error_cb"] = errors.append
     with kafka_errors("the Kafka settings were refused"):
-        admin = AdminClient(settings.client_config() | {"error_cb": errors.append})
+        admin = AdminClient(config)
     deadline = time.monotonic() + timeout
     wait = 1.0
     while True:

@@ -1,7 +1,7 @@
 """The topics that a deployment needs, and their creation."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from aiokafka.partitioner import murmur2
@@ -80,6 +80,15 @@ def input_partitions(admin: AdminClient, inputs: Iterable[str], wanted: int | No
     if wanted not in (None, count):
         raise StreamappError(f"--partitions is {wanted}, but {found}; existing topics are not changed")
     return count
+
+
+def create_all(
+    admin: AdminClient, settings: KafkaSettings, sources: Collection[str], layout: Layout
+) -> list[str]:
+    """Creates the missing inputs and outputs, and returns their names."""
+    inputs = input_topics(settings, sources, layout)
+    partitions = input_partitions(admin, inputs, layout.partitions)
+    return create_missing(admin, inputs | output_topics(settings, layout), partitions, layout.replication)
 
 
 def create_missing(

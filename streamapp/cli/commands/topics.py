@@ -1,0 +1,73 @@
+"""`streamapp topics`"""
+
+import json
+import shlex
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from streamapp.cli import options
+from streamapp.cli.kafka_options import (
+    WEEK,
+    KafkaConfig,
+    Partitions,
+    Prefix,
+    Replication,
+    Retention,
+    Topic,
+    kafka_settings,
+)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(topics)
+
+
+def topics(
+    domain: options.Domain,
+    broker: Annotated[
+        str,
+        typer.Option(envvar="STREAMAPP_BROKER", metavar="HOST:PORT", help="Contacted only with --create."),
+    ] = "localhost:9092",
+    prefix: Prefix = None,
+    topic: Topic = None,
+    kafka_config: KafkaConfig = None,
+    partitions: Partitions = None,
+    replication: Replication = None,
+    retention: Retention = WEEK,
+    create: Annotated[bool, typer.Option("--create", help="Create the missing topics instead.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of shell commands.")] = False,
+) -> None:
+    """Print every topic, setting and ACL that a locked-down cluster needs, as Kafka's own commands."""
+    from streamapp.domains import load_pack
+    from streamapp.kafka.cluster import connect
+    from streamapp.kafka.permissions import needed_acls
+    from streamapp.kafka.topics import Layout, create_all, input_topics, output_topics
+
+    pack = load_pack(domain)
+    settings = kafka_settings(pack.name, pack.sources, broker, prefix, topic, kafka_config)
+    layout = Layout(partitions, replication, retention)
+    if create:
+        created = create_all(connect(settings), settings, pack.sources, layout)
+        print(json.dumps({"created": created}) if as_json else f"Created: {', '.join(created) or 'nothing'}")
+        return
+
+    configs = input_topics(settings, pack.sources, layout) | output_topics(settings, layout)
+    acls = needed_acls(settings, pack.sources)
+    if as_json:
+        shape = {"partitions": partitions or 1, "replication": replication}
+        listed = [{"name": name, **shape, "config": config} for name, config in configs.items()]
+        print(json.dumps({"topics": listed, "acls": [asdict(acl) for acl in acls]}, indent=2))
+        return
+
+    server = f"--bootstrap-server {shlex.quote(broker)}"
+    size = f"--partitions {partitions or 1}" + (f" --replication-factor {replication}" if replication else "")
+    for name, config in configs.items():
+        flags = " ".join(f"--config {key}={value}" for key, value in config.items())
+        print(f"kafka-topics.sh {server} --create --if-not-exists --topic {name} {size} {flags}")
+    print("\n# Set WORKER, PRODUCER and DASHBOARD to principals, such as User:streamapp.")
+    for acl in acls:
+        flags = " ".join(f"--operation {operation}" for operation in acl.operations)
+        resource = f"--{acl.resource} {acl.name}" + " --resource-pattern-type prefixed" * acl.prefixed
+        print(f'kafka-acls.sh {server} --add --allow-principal "${acl.role.upper()}" {flags} {resource}')

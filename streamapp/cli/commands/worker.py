@@ -1,0 +1,140 @@
+"""`streamapp worker`"""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from streamapp.cli import options
+from streamapp.cli.kafka_options import (
+    WEEK,
+    Broker,
+    KafkaConfig,
+    Partitions,
+    Prefix,
+    Replication,
+    Retention,
+    Topic,
+    kafka_settings,
+    parse_duration,
+)
+from streamapp.times import Duration
+
+_STATE = "State"
+_WATCHING = "Monitoring"
+_SESSION_TIMEOUT = Duration(10)
+_STALL_TIMEOUT = Duration(60)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(worker)
+
+
+def worker(
+    domain: options.Domain,
+    broker: Broker,
+    prefix: Prefix = None,
+    topic: Topic = None,
+    kafka_config: KafkaConfig = None,
+    allow_unsupported: options.AllowUnsupported = False,
+    create_topics: Annotated[bool, typer.Option(help="Create the topics that are missing.")] = True,
+    partitions: Partitions = None,
+    replication: Replication = None,
+    retention: Retention = WEEK,
+    start_from: Annotated[
+        str | None,
+        typer.Option(
+            metavar="earliest|latest|TIME",
+            help="Where to read from when there is no saved offset; by default, earliest. "
+            "A TIME is compared with Kafka's record timestamps.",
+            rich_help_panel=_STATE,
+        ),
+    ] = None,
+    initial_state: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True,
+            dir_okay=False,
+            help="A file from `backtest --save-state`, used when Kafka holds no state yet.",
+            rich_help_panel=_STATE,
+        ),
+    ] = None,
+    rebuild: Annotated[
+        bool,
+        typer.Option(
+            "--rebuild",
+            help="If the saved models do not fit the pack or are lost, learn them again from the snapshots.",
+            rich_help_panel=_STATE,
+        ),
+    ] = False,
+    skip_lost_input: Annotated[
+        bool,
+        typer.Option(
+            "--skip-lost-input",
+            help="If retention has removed unread input, go on from what is left.",
+            rich_help_panel=_STATE,
+        ),
+    ] = False,
+    session_timeout: Annotated[
+        Duration,
+        typer.Option(
+            parser=parse_duration,
+            metavar="DURATION",
+            help="How long the others wait for a silent worker before they take over.",
+        ),
+    ] = _SESSION_TIMEOUT,
+    stall_timeout: Annotated[
+        Duration,
+        typer.Option(
+            parser=parse_duration,
+            metavar="DURATION",
+            help="/healthz fails after this long without progress.",
+            rich_help_panel=_WATCHING,
+        ),
+    ] = _STALL_TIMEOUT,
+    metrics_host: Annotated[
+        str, typer.Option(help="Where /metrics, /healthz and /readyz listen.", rich_help_panel=_WATCHING)
+    ] = "127.0.0.1",
+    metrics_port: Annotated[
+        int,
+        typer.Option(
+            min=0, max=65535, help="If it is in use, a free one is taken.", rich_help_panel=_WATCHING
+        ),
+    ] = 9464,
+) -> None:
+    """Turn readings on Kafka into drift events and forecasts. Start more workers to scale out."""
+    from streamapp.domain import Domain
+    from streamapp.kafka.probes import serve_probes
+    from streamapp.kafka.recovery import Start
+    from streamapp.kafka.startup import log_to_stderr, prepare_worker
+    from streamapp.kafka.topics import Layout
+    from streamapp.kafka.worker import Timeouts
+    from streamapp.saved_state import read_saved_state
+
+    log_to_stderr()
+    position = _position(start_from)
+    loaded = Domain.load(domain, allow_unsupported=allow_unsupported)
+    settings = kafka_settings(loaded.pack.name, loaded.pack.sources, broker, prefix, topic, kafka_config)
+    start = Start(
+        position, read_saved_state(initial_state) if initial_state else None, rebuild, skip_lost_input
+    )
+    layout, timeouts = Layout(partitions, replication, retention), Timeouts(session_timeout, stall_timeout)
+    running = prepare_worker(loaded, settings, layout, start, timeouts, create_topics)
+    with serve_probes(running, metrics_host, metrics_port):
+        running.run()
+
+
+def _position(text: str | None) -> Literal["earliest", "latest"] | datetime | None:
+    match text and text.lower():
+        case None:
+            return None
+        case "earliest":
+            return "earliest"
+        case "latest":
+            return "latest"
+    try:
+        return options.parse_time(text or "")
+    except typer.BadParameter:
+        message = f"{text!r} is not earliest, latest or an ISO 8601 time"
+        raise typer.BadParameter(message, param_hint="--start-from") from None

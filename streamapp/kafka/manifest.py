@@ -1,0 +1,91 @@
+"""The stored format of the state topic.
+
+Partition N of that topic belongs to partition N of the inputs. Every transaction ends with a manifest,
+which says how far the inputs were read and where the state that goes with that point lies.
+"""
+
+import hashlib
+
+import msgspec
+from msgspec import Struct
+
+from streamapp.errors import StreamappError
+
+FORMAT_VERSION = 1
+MANIFEST_KEY = "manifest"
+CHUNK_BYTES = 512 * 1024
+
+
+class DamagedError(Exception):
+    """Stored state is not what its checksum says."""
+
+
+class Blob(Struct, frozen=True):
+    """Bytes stored in chunks, under the keys <key>/0, <key>/1 and so on."""
+
+    key: str
+    first_offset: int
+    last_offset: int
+    sha256: str
+
+
+class Position(Struct, frozen=True):
+    """How much of a stream has been learned."""
+
+    windows: int = 0
+    last_window: int | None = None
+
+
+class Checkpoint(Struct, frozen=True):
+    position: Position
+    log_offset: int
+    """The snapshots that follow the position lie at or after this offset."""
+    state: Blob | None
+    """None is the state before the first window."""
+
+
+class StreamProgress(Struct, frozen=True):
+    position: Position
+    """Everything up to here has been published."""
+    checkpoints: list[Checkpoint]
+    """The newest, and the one before it in case the newest is damaged."""
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    version: int = FORMAT_VERSION
+    fingerprint: str
+    ingest_fingerprint: str
+    partitions: int
+    offsets: dict[str, int]
+    """The next offset to read, by input topic."""
+    ingest: Blob
+    log_offset: int
+    """Snapshots of later transactions lie at or after this offset."""
+    streams: dict[str, StreamProgress]
+
+
+class _Versioned(Struct):
+    version: int
+
+
+def checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def encode_manifest(manifest: Manifest) -> bytes:
+    """A line with the checksum, then JSON."""
+    body = msgspec.json.encode(manifest)
+    return checksum(body).encode() + b"\n" + body
+
+
+def decode_manifest(data: bytes | None) -> Manifest:
+    expected, _, body = (data or b"").partition(b"\n")
+    if checksum(body).encode() != expected:
+        raise DamagedError("the manifest fails its checksum")
+    version = msgspec.json.decode(body, type=_Versioned).version
+    if version != FORMAT_VERSION:
+        raise StreamappError(
+            f"the saved state has format {version}, and this release reads format {FORMAT_VERSION}; "
+            "run the release that wrote it"
+        )
+    return msgspec.json.decode(body, type=Manifest)

@@ -1,0 +1,71 @@
+"""Checks a cluster, and puts a worker together for it."""
+
+import logging
+from collections.abc import Callable
+
+from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType  # type: ignore[attr-defined]
+
+from streamapp.domain import Domain
+from streamapp.errors import StreamappError
+from streamapp.kafka.cluster import REQUEST_TIMEOUT_S, connect, kafka_errors
+from streamapp.kafka.journal import Sink
+from streamapp.kafka.partition import Partition
+from streamapp.kafka.permissions import check_worker_permissions
+from streamapp.kafka.recovery import Recovery, Start
+from streamapp.kafka.settings import KafkaSettings
+from streamapp.kafka.topics import (
+    STATE,
+    Layout,
+    create_all,
+    input_partitions,
+    partition_counts,
+)
+from streamapp.kafka.worker import Timeouts, Worker
+from streamapp.records import Snapshot
+
+
+def prepare_worker(
+    domain: Domain,
+    settings: KafkaSettings,
+    layout: Layout,
+    start: Start,
+    timeouts: Timeouts,
+    create_topics: bool = True,
+) -> Worker:
+    """Raises StreamappError for anything about the cluster that would make the worker fail later."""
+    if start.initial_state and start.initial_state.fingerprint != domain.fingerprint:
+        raise StreamappError(
+            "the initial state was saved with another pack or ontology; run `backtest --save-state` again"
+        )
+    admin, sources = connect(settings), domain.pack.sources
+    if create_topics:
+        create_all(admin, settings, sources, layout)
+    partitions = input_partitions(admin, map(settings.topic, sources), layout.partitions)
+    with kafka_errors("cannot check the cluster"):
+        check_worker_permissions(admin, settings, sources)
+        _check_recovery_topic(admin, settings.topic(STATE), partitions, "compact")
+        _check_recovery_topic(admin, settings.topic(Snapshot.topic), partitions, "delete")
+
+    async def recover(number: int, on_progress: Callable[[], None]) -> tuple[Partition, Sink]:
+        return await Recovery(domain, settings, admin, start, number, partitions, on_progress).run()
+
+    return Worker(domain, settings, partitions, recover, timeouts)
+
+
+def _check_recovery_topic(admin: AdminClient, topic: str, partitions: int, policy: str) -> None:
+    if (count := partition_counts(admin, [topic]).get(topic, partitions)) < partitions:
+        raise StreamappError(f"{topic} has {count} partitions, and needs {partitions} like the input topics")
+    resource = ConfigResource(ResourceType.TOPIC, topic)
+    config = admin.describe_configs([resource], request_timeout=REQUEST_TIMEOUT_S)[resource].result()
+    if (found := config["cleanup.policy"].value) != policy:
+        raise StreamappError(
+            f"{topic} has cleanup.policy={found}, which would lose state; set it to {policy}"
+        )
+
+
+def log_to_stderr(level: int = logging.INFO) -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    logging.getLogger("streamapp").setLevel(level)
+    # They report every retry, and every long window as a blocked loop. What matters reaches Worker.fail.
+    for library in ("aiokafka", "faust", "mode", "streamapp.kafka.faust_overrides"):
+        logging.getLogger(library).setLevel(logging.CRITICAL + 1)
