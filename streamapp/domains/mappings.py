@@ -1,0 +1,110 @@
+"""The `files` and `topic` tables of a source: how someone else's rows become readings."""
+
+import codecs
+import re
+from pathlib import PurePath
+from typing import Annotated, Literal, TypeAlias
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from msgspec import Meta, Struct
+
+from streamapp.times import Duration
+
+TIME_FORMATS = ("auto", "epoch_s", "epoch_ms", "epoch_us", "epoch_ns", "spreadsheet")
+
+Scalar: TypeAlias = str | float | bool
+
+
+class RowMapping(Struct, frozen=True, kw_only=True):
+    """A column is a name in a header, or a path such as `vehicle.trip.id` into a nested record."""
+
+    time: str | Annotated[tuple[str, ...], Meta(min_length=1, max_length=6)]
+    """One column; a date and a time of day; or year, month, day and then hour, minute and second."""
+    time_format: str = "auto"
+    """One of TIME_FORMATS, or a strptime pattern. "auto" takes a number for epoch seconds."""
+    day_first: bool | None = None
+    timezone: str | None = None
+    """The zone of times that name none."""
+    daylight_saving: Literal["earlier", "later"] | None = None
+    """Which instant is meant by a local time that the clocks repeat or skip."""
+    time_ends: Duration = Duration(0)
+    """A time ends a period of this length, and the reading belongs at its start."""
+
+    columns: dict[str, str] = {}
+    """The column for the key and for each field. An empty name undoes that of an extended pack."""
+    optional: tuple[str, ...] = ()
+    """Fields whose column may be absent."""
+    constants: dict[str, str] = {}
+    parameter: str = ""
+    """For rows that hold one value each: the column that says what it is."""
+    value: str = ""
+    parameters: dict[str, str] = {}
+    """For each field, what the parameter column calls it."""
+
+    units: dict[str, str] = {}
+    """For a field, the unit of its column, where that is not the field's own."""
+    decimal: Literal[".", ","] | None = None
+    missing: tuple[str | float, ...] = ()
+    codes: dict[str, dict[str, float | str]] = {}
+    """For a field, the value that each text stands for."""
+    valid: dict[str, tuple[Scalar, ...]] = {}
+    """For a column, the values that make a row count."""
+
+    def __post_init__(self) -> None:
+        if self.time_format not in TIME_FORMATS and not re.search("%[Yy]", self.time_format):
+            raise ValueError(
+                f'time_format must be one of {", ".join(TIME_FORMATS)}, or a pattern like "%d/%m/%Y %H:%M"'
+            )
+        if len({bool(self.parameter), bool(self.value), bool(self.parameters)}) > 1:
+            raise ValueError("parameter, value and parameters go together; set all three")
+        if self.timezone is not None:
+            try:
+                ZoneInfo(self.timezone)
+            except (ZoneInfoNotFoundError, ValueError, OSError):
+                raise ValueError(
+                    f'unknown timezone {self.timezone!r}; give an IANA name, like "Europe/Dublin" or "UTC"'
+                ) from None
+
+    @property
+    def time_columns(self) -> tuple[str, ...]:
+        return (self.time,) if isinstance(self.time, str) else self.time
+
+
+class Files(RowMapping, frozen=True, kw_only=True):
+    pattern: str
+    """A glob, relative to the data folder. Letter case and a compression suffix do not count."""
+    encoding: str = "utf-8"
+    header: tuple[str, ...] = ()
+    """The column names of a CSV file that has no header."""
+    from_name: dict[str, str] = {}
+    """For a field, a regular expression that finds its value in the file's name."""
+    also: "dict[str, Files]" = {}
+    """Further layouts of the same source, each under a name of your choice."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        path = PurePath(self.pattern)
+        if not path.parts or path.is_absolute() or any("**" in part != "**" for part in path.parts):
+            raise ValueError('pattern must be a glob inside the data folder, like "*.csv" or "**/*.csv"')
+        try:
+            codecs.encode("", self.encoding).decode(self.encoding)
+        except (LookupError, TypeError, AttributeError):
+            raise ValueError(f'unknown encoding {self.encoding!r}; try "cp1252" or "utf-16"') from None
+        for field, expression in self.from_name.items():
+            try:
+                re.compile(expression)
+            except re.error as error:
+                raise ValueError(f"from_name.{field} is not a regular expression: {error}") from None
+
+    def layouts(self, key: str) -> "dict[str, Files]":
+        """This layout and its further ones, by their keys in the pack."""
+        found = {key: self}
+        for name, other in self.also.items():
+            found |= other.layouts(f"{key}.also.{name}")
+        return found
+
+
+class Topic(RowMapping, frozen=True, kw_only=True):
+    name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+    idle_after: Duration = Duration(5)
+    """How long, by the wall clock, a silent partition holds back the others."""
