@@ -1,0 +1,70 @@
+"""Puts episodes together from their start, their end and their drifting windows, any of which may be gone."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from streamapp.dashboard.history import StreamHistory
+from streamapp.dashboard.responses import DriftingWindow, EpisodeDetail, EpisodeSummary
+from streamapp.records import Drift, Episode
+
+MAX_ENTITIES = 100
+
+
+@dataclass
+class EpisodeParts:
+    records: list[Episode] = field(default_factory=list)
+    drifts: list[Drift] = field(default_factory=list)
+    """Both in time order."""
+    newest: bool = False
+
+    @property
+    def first(self) -> Episode | Drift:
+        return min(self._all, key=lambda record: record.window_start)
+
+    @property
+    def is_open(self) -> bool:
+        # A stream has one episode at a time, so an older one is over even if its end was never seen.
+        return self.newest and all(record.phase != "end" for record in self.records)
+
+    @property
+    def _all(self) -> list[Episode | Drift]:
+        return [*self.records, *self.drifts]
+
+    def summary(self) -> EpisodeSummary:
+        records, drifts = self.records, self.drifts
+        entities = dict.fromkeys(name for record in self._all for name in record.entities)
+        return EpisodeSummary(
+            id=self.first.episode_id,
+            open=self.is_open,
+            started=records[0].started if records else drifts[0].window_start,
+            last_drift=max([one.last_drift for one in records] + [one.window_start for one in drifts]),
+            ended=next((one.window_start for one in records if one.phase == "end"), None),
+            windows=max([one.windows for one in records] + [len(drifts)]),
+            peak_significance=max(
+                [one.peak_significance for one in records] + [one.significance for one in drifts]
+            ),
+            entities=list(entities)[:MAX_ENTITIES],
+            summary=self.first.summary,
+        )
+
+    def detail(self, drift_id: str | None) -> EpisodeDetail:
+        drift = max(self.drifts, key=lambda one: (one.id == drift_id, one.significance), default=None)
+        windows = [DriftingWindow(one.id, one.window_start, one.significance) for one in self.drifts]
+        return EpisodeDetail(self.summary(), windows, drift, (drift or self.records[-1]).evidence)
+
+
+def episodes_of(history: StreamHistory) -> list[EpisodeParts]:
+    """Up to the stream's present, the newest first."""
+    if not (present := history.present):
+        return []
+    parts: dict[str, EpisodeParts] = defaultdict(EpisodeParts)
+    for record in sorted(history.episodes.values(), key=lambda record: record.window_start):
+        if record.window_start <= present:
+            parts[record.episode_id].records.append(record)
+    for drift in sorted(history.drifts.values(), key=lambda drift: drift.window_start):
+        if drift.window_start <= present:
+            parts[drift.episode_id].drifts.append(drift)
+    episodes = sorted(parts.values(), key=lambda episode: episode.first.window_start, reverse=True)
+    if episodes:
+        episodes[0].newest = True
+    return episodes

@@ -1,0 +1,86 @@
+"""Runs the dashboard in background threads."""
+
+import functools
+import ipaddress
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import uvicorn
+
+from streamapp.dashboard.access import Access
+from streamapp.dashboard.app import build_app
+from streamapp.dashboard.follower import Follower
+from streamapp.dashboard.store import Store
+from streamapp.dashboard.views import Views
+from streamapp.domains.levels import level_bounds
+from streamapp.domains.pack import Pack
+from streamapp.errors import StreamappError
+from streamapp.kafka.settings import KafkaSettings
+from streamapp.reasoning import Reasoner, load_ontology
+
+
+@contextmanager
+def serve(
+    pack: Pack,
+    settings: KafkaSettings,
+    host: str = "127.0.0.1",
+    port: int = 0,
+    *,
+    simulated: bool = False,
+    access: Access | None = None,
+) -> Iterator[str]:
+    """Serves the dashboard for as long as the block lasts, and yields its address. Port 0 is any free one."""
+    access = access or Access()
+    with ExitStack() as stack:
+        listener = stack.enter_context(_listen(host, port, access))
+        views = build_views(pack, simulated)
+
+        stop = threading.Event()
+        follower = threading.Thread(
+            target=Follower(settings, views.store).run, args=[stop], name="dashboard-kafka", daemon=True
+        )
+        follower.start()
+        stack.callback(follower.join)
+        stack.callback(stop.set)
+
+        app = build_app(views, access, follower.is_alive)
+        server = uvicorn.Server(
+            uvicorn.Config(
+                app, log_config=None, access_log=False, lifespan="off", ws="none", timeout_graceful_shutdown=2
+            )
+        )
+        web = threading.Thread(target=server.run, args=[[listener]], name="dashboard-web", daemon=True)
+        web.start()
+        stack.callback(web.join)
+        stack.callback(setattr, server, "should_exit", True)
+        yield _url(*listener.getsockname()[:2])
+
+
+def build_views(pack: Pack, simulated: bool = False) -> Views:
+    """Views of an empty store. The ontology lends them its labels and the bounds of the levels."""
+    ontology = load_ontology(pack.ontology_paths)
+
+    @functools.lru_cache(maxsize=2 * pack.limits.entities)
+    def label(name: str) -> str:
+        return ontology.label(pack.individual(pack.target.kind, name))
+
+    return Views(Store(pack), level_bounds(pack, Reasoner(ontology)), label, simulated)
+
+
+def _listen(host: str, port: int, access: Access) -> socket.socket:
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        access.check_address(str(address[0]))
+        return socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        reason = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise StreamappError(f"the dashboard cannot listen on {host}, port {port}: {reason}") from error
+
+
+def _url(address: str, port: int) -> str:
+    ip = ipaddress.ip_address(address)
+    if ip.version == 6:
+        return f"http://[{'::1' if ip.is_unspecified else ip}]:{port}/"
+    return f"http://{'127.0.0.1' if ip.is_unspecified else ip}:{port}/"

@@ -1,0 +1,44 @@
+// Numbers, names and times as people read them. Event times are in the domain's zone, wherever the viewer is.
+
+const LOCALE = "en-GB";
+const TIME = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+const DAY = { weekday: "short", day: "numeric", month: "short" };
+
+export const seconds = (time) => Date.parse(time) / 1000;
+export const count = (value) => value.toLocaleString(LOCALE);
+export const plural = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;
+export const percent = (share) => `${(share * 100).toFixed(share > 0 && share < 0.095 ? 1 : 0)}%`;
+export const score = (value) => (value == null ? "–" : value.toFixed(2));
+export const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const words = (name) => capital(name.replace(/([a-z])([A-Z])/g, (_, a, b) => `${a} ${b.toLowerCase()}`).replaceAll("_", " "));
+
+export function quantity(value, unit) {
+  if (value == null) return "–";
+  const digits = Math.abs(value) >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 2 };
+  return `${value.toLocaleString(LOCALE, digits).replace("-", "−")}\u00a0${unit}`.trim();
+}
+
+export function duration(length) {
+  const [unit, size] = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]].find(([, size]) => length >= size) ?? ["s", 1];
+  const rest = Math.round(length % size);
+  const whole = `${Math.floor(length / size)}\u00a0${unit}`;
+  return rest ? `${whole} ${duration(rest).split(" ")[0]}` : whole;
+}
+
+let formats;
+
+export function useZone(timeZone) {
+  if (formats?.timeZone === timeZone) return;
+  const make = (options) => new Intl.DateTimeFormat(LOCALE, { timeZone, ...options });
+  formats = { timeZone, time: make(TIME), day: make(DAY), year: make({ ...DAY, year: "numeric" }) };
+}
+
+const date = (time) => new Date(typeof time === "number" ? time * 1000 : time);
+export const clock = (time) => formats.time.format(date(time));
+export const day = (time) => formats.day.format(date(time)).replace(",", "");
+export const moment = (time) => `${day(time)}, ${clock(time)}`;
+export const fullMoment = (time) => `${formats.year.format(date(time)).replace(",", "")}, ${clock(time)}`;
+
+/** Without the day, if it is the same as that of `near`. */
+export const when = (time, near) => (near && day(time) === day(near) ? clock(time) : moment(time));

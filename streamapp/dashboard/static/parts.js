@@ -1,0 +1,53 @@
+// Small pieces that several panels share.
+
+import { address, entityAddress } from "./address.js";
+import { h } from "./dom.js";
+import { duration, percent, quantity, signed, words } from "./format.js";
+
+const SHADES = 6;
+
+/** A level is always written out, as a name or on a phone as a number; its colour only repeats that. */
+export function level(index, domain) {
+  const shade = Math.round((index * (SHADES - 1)) / (domain.levels.length - 1));
+  return h(`span.level.shade-${shade}`, h("b", { "aria-hidden": "true" }, index + 1), h("span", words(domain.levels[index])));
+}
+
+export function levelRange(index, { bounds, unit }) {
+  const bound = bounds[index] ?? bounds.at(-1);
+  return `${index < bounds.length ? "≤" : ">"}\u00a0${Number(bound.toPrecision(6))}\u00a0${unit}`;
+}
+
+export const bar = (share, kind = "") => h("span.track", { "aria-hidden": "true" }, h(`span.fill${kind}`, { style: `width: ${percent(Math.min(1, share))}` }));
+
+export const empty = (text) => h("p.empty", text);
+
+export function segments(name, choices, chosen, label) {
+  return choices.map((choice) =>
+    h("a", { href: address({ [name]: choice }), "aria-current": choice === chosen && "true" }, label(choice)),
+  );
+}
+
+export const horizonSegments = ({ domain, view }) => segments("horizon", domain.horizons_s, view.horizon, duration);
+
+export function entityLinks(names, shown, more) {
+  const links = names.slice(0, shown).map((name) => h("a.chip", { href: entityAddress(name), "data-key": `chip ${name}` }, name));
+  return h("span.chips", links, names.length > shown && h("a.more", { href: more }, `and ${names.length - shown} more`));
+}
+
+export function weights(entailments) {
+  const largest = Math.max(...entailments.map(({ weight }) => Math.abs(weight))) || 1;
+  const row = ({ text, weight }) =>
+    h("li", h("span", text), bar(Math.abs(weight) / largest, weight < 0 ? ".negative" : ""), h("span.number", signed(weight)));
+  return h("ul.weights", entailments.map(row));
+}
+
+export function clash({ assertions, axioms }) {
+  return h(
+    "div.clash",
+    h("p.muted", "These cannot all be true"),
+    h("ul", assertions.map((text) => h("li", text))),
+    axioms.length > 0 && [h("p.muted", "because the ontology says"), h("ul.axioms", axioms.map((text) => h("li", text)))],
+  );
+}
+
+export const measured = (reading, domain) => quantity(reading.value, domain.unit);
