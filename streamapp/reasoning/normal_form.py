@@ -5,6 +5,7 @@ axiom tests for it, and rules that unfold it only where some axiom concludes it.
 """
 
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import combinations, count
 
 from streamapp.reasoning.axioms import (
@@ -34,6 +35,7 @@ SOMETHING = UNNAMED + "something"
 """An individual of which nothing is said. No world is empty, so it always exists."""
 
 _TO_HUB = UNNAMED + "to hub"
+_FROM_HUB = UNNAMED + "from hub"
 _HUB = UNNAMED + "hub"
 _MOST_DISJOINT_PAIRWISE = 32
 
@@ -52,7 +54,6 @@ class NormalForm:
         self._tested: set[Expression] = set()
         self._concluded: set[Expression] = set()
         self._subroles: list[tuple[str, str, Axiom]] = []
-        self._has_hub = False
         for name in BOTTOM_PROPERTIES:
             self._domain(name, NOTHING, None)
         for axiom in axioms:
@@ -160,15 +161,20 @@ class NormalForm:
             self.rules.append(Rule(Kind.BOTH, (so_far, concept), (joined,)))
             so_far = joined
 
+    @cached_property
+    def _through_hub(self) -> tuple[str, str]:
+        """Two roles that, one after the other, lead from anything to anything: owl:topObjectProperty."""
+        self.rules.append(Rule(Kind.LINK, (THING,), (_TO_HUB,), node=_HUB))
+        self.rules.append(Rule(Kind.BACKLINK, (THING,), (_FROM_HUB,), node=_HUB))
+        return _TO_HUB, _FROM_HUB
+
     def _anywhere(self, concept: str, name: str) -> None:
         """If anything is in `concept`, everything is in `name`: it marks a hub that all link to."""
-        if not self._has_hub:
-            self._has_hub = True
-            self.rules.append(Rule(Kind.LINK, (THING,), (_TO_HUB,), node=_HUB))
+        to_hub, _ = self._through_hub
         marks, marked = self._fresh(), self._fresh()
         self.rules.append(Rule(Kind.LINK, (concept,), (marks,), node=_HUB))
         self.rules.append(Rule(Kind.RANGE, (marks,), (marked,)))
-        self.rules.append(Rule(Kind.SOME, (_TO_HUB, marked), (name,)))
+        self.rules.append(Rule(Kind.SOME, (to_hub, marked), (name,)))
 
     def _disjoint(self, concepts: list[str], axiom: Axiom) -> None:
         if len(concepts) <= _MOST_DISJOINT_PAIRWISE:
@@ -189,7 +195,9 @@ class NormalForm:
             self.schema.axioms[name].append(axiom)
 
     def _chain(self, links: tuple[str, ...], sup: str, axiom: Axiom) -> None:
-        so_far, *rest = links
+        so_far, *rest = [
+            step for link in links for step in (self._through_hub if link == TOP_ROLE else [link])
+        ]
         if not rest:
             self.rules.append(Rule(Kind.SUBROLE, links, (sup,), axiom))
             self._implies(_successor(so_far), _successor(sup), axiom)

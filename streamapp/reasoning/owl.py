@@ -206,13 +206,9 @@ class OwlReader:
             return [Functional(name)]
         raise UnsupportedError
 
-    def _chain(self, sup: str, links: Node) -> list[Statement]:
-        read = self._read
-        return (
-            []
-            if sup == TOP_ROLE
-            else [Chain(tuple(map(read.property, read.items(links))), read.property(sup))]
-        )
+    def _chain(self, sup: str, head: Node) -> list[Statement]:
+        links = tuple(self._read.property(link, top_allowed=True) for link in self._read.items(head))
+        return [] if sup == TOP_ROLE else [Chain(links, self._read.property(sup))]
 
     def _defined_in_place(self, name: str) -> list[Statement]:
         if self._read.is_data_range(name):
@@ -248,10 +244,10 @@ class OwlReader:
         if predicate == RDFS + "subPropertyOf":
             if target in (TOP_ROLE, TOP_DATA) or target in ANNOTATIONS:
                 return []
-            return [Chain((read.property(subject),), read.property(target))]
+            return [Chain((read.property(subject, top_allowed=True),), read.property(target))]
         if predicate == OWL + "equivalentProperty":
-            first, second = read.property(subject), read.property(target)
-            return [Chain((first,), second), Chain((second,), first)]
+            pair = [read.property(name, top_allowed=True) for name in (subject, target)]
+            return [Chain((sub,), sup) for sub, sup in (pair, pair[::-1]) if sup != TOP_ROLE]
         if predicate not in (RDFS + "domain", RDFS + "range"):
             raise UnsupportedError
         if target == RDFS + "Resource":

@@ -16,7 +16,7 @@ from streamapp.reasoning.axioms import (
     conditions,
     subexpressions,
 )
-from streamapp.reasoning.vocabulary import THING, local_name
+from streamapp.reasoning.vocabulary import THING, TOP_ROLE, local_name
 
 
 def partly_supported(axioms: Sequence[Axiom]) -> Iterator[str]:
@@ -33,14 +33,15 @@ def partly_supported(axioms: Sequence[Axiom]) -> Iterator[str]:
         for part in concluded
         if isinstance(part, HasSelf) or (isinstance(part, Some) and not isinstance(part.filler, One))
     ]
-    reach_witnesses = _reachable(existential, endings)
+    reach_witnesses = _reachable([*existential, TOP_ROLE] if existential else [], endings)
+    composed = [(axiom, chain) for axiom, chain in chains if len(chain.links) > 1 or TOP_ROLE in chain.links]
 
     def ranges_of(role: str) -> set[Expression]:
         return {cls for above in _reachable([role], parents) for cls in ranges.get(above, ())}
 
-    for axiom, chain in chains:
+    for axiom, chain in composed:
         last = chain.links[-1]
-        if len(chain.links) > 1 and last in reach_witnesses:
+        if last in reach_witnesses:
             implied = _reachable([THING, *ranges_of(last)], superclasses)
             if not ranges_of(chain.sup) <= implied:
                 yield (
@@ -48,7 +49,7 @@ def partly_supported(axioms: Sequence[Axiom]) -> Iterator[str]:
                     f"unless {local_name(last)} has that range too)"
                 )
 
-    composite = _reachable([chain.sup for _, chain in chains if len(chain.links) > 1], parents)
+    composite = _reachable([chain.sup for _, chain in composed], parents)
     for axiom, statement in statements:
         for part in (part for whole in conditions(statement) for part in subexpressions(whole)):
             if isinstance(part, HasSelf) and part.property in composite and existential:

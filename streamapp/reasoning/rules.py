@@ -24,6 +24,7 @@ class Kind(Enum):
     SOME = auto()  # r(x, y), A(y) → B(x)
     WITNESS = auto()  # A(x) → r(x, n), B(n), C(n), where n stands for every such successor
     LINK = auto()  # A(x) → r(x, n)
+    BACKLINK = auto()  # A(x) → r(n, x)
     LOOP = auto()  # A(x) → r(x, x)
     EQUALS = auto()  # A(x) → sameAs(x, n)
     VALUE = auto()  # A(x) → x has a value of property n in the rule's set

@@ -191,6 +191,8 @@ class Saturation:
             identity.match_key(self, rule, x)
         elif rule.kind is Kind.VALUE:
             self.pending_values.append((x, rule.node, rule.values, mask, why))
+        elif rule.kind is Kind.BACKLINK:
+            self.pending_edges[rule.conclusions[0]].append((rule.node, x, mask, why))
         else:
             role, *concepts = rule.conclusions
             self.pending_edges[role].append((x, x if rule.kind is Kind.LOOP else rule.node, mask, why))

@@ -1,0 +1,51 @@
+"""The synthetic stream that the speed and memory benchmarks share, and their clock."""
+
+import importlib.util
+import time
+
+from streamapp.facts import Role, Type
+from streamapp.reasoning import Reasoner, parse_ontology
+
+NS = "http://example.org/transit#"
+
+
+class Workload:
+    """Calls the generator's functions, so that 1,500 snapshots need not be written out and parsed."""
+
+    def __init__(self, generator, scale=1, fresh=False):
+        spec = importlib.util.spec_from_file_location("generator", generator)
+        self._generator = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(self._generator)
+        self._roads, self._buses, self._fresh = 5000 * scale, 740 * scale, fresh
+
+    def static_statements(self):
+        return self._generator.tbox() + self._generator.static_facts(self._roads)
+
+    def snapshot_statements(self, number):
+        return self._generator.snapshot_facts(number, self._roads, self._buses, self._fresh)
+
+    def turtle(self, statements):
+        return self._generator.PREFIXES + "".join(f"{statement} .\n" for statement in statements)
+
+    def reasoner(self):
+        reasoner = Reasoner(parse_ontology(self.turtle(self.static_statements())))
+        reasoner.materialise([])
+        return reasoner
+
+    def snapshot(self, number):
+        """Every name is a new string, as it is when it comes from a parser."""
+        facts = []
+        for statement in self.snapshot_statements(number):
+            subject, predicate, target = (NS + name[1:] for name in statement.split())
+            facts.append(Type(subject, target) if predicate == NS else Role(subject, predicate, target))
+        return facts
+
+
+def timed(function, *arguments):
+    """The result, and the lesser of wall and CPU milliseconds.
+
+    So a contestant keeps what it gains from threads, and is not charged for other work on the machine.
+    """
+    wall, cpu = time.perf_counter(), time.process_time()
+    result = function(*arguments)
+    return result, 1000 * min(time.perf_counter() - wall, time.process_time() - cpu)
