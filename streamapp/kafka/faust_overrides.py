@@ -120,6 +120,7 @@ class _Consumer(driver.Consumer):
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
     app: App
+    _report: "asyncio.Task[None] | None" = None
 
     def _create_worker_consumer(self, transport: Any) -> aiokafka.AIOKafkaConsumer:
         settings, session_ms = self.app.settings, int(self.app.conf.broker_session_timeout * 1000)
@@ -187,9 +188,16 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
             return {}
 
     async def report_offsets(self, offsets: Mapping[TP, int]) -> None:
-        with suppress(KafkaError, TimeoutError):
-            committed = {aiokafka.TopicPartition(*tp): offset for tp, offset in offsets.items()}
-            await asyncio.wait_for(self._ensure_consumer().commit(committed), 1)
+        """One attempt at a time. In an outage it runs on, as cancelling makes aiokafka log a traceback."""
+
+        async def report() -> None:
+            with suppress(KafkaError):
+                committed = {aiokafka.TopicPartition(*tp): offset for tp, offset in offsets.items()}
+                await self._ensure_consumer().commit(committed)
+
+        if not self._report or self._report.done():
+            self._report = asyncio.create_task(report())
+        await asyncio.wait([self._report], timeout=1)
 
 
 def _security_options(security: Mapping[str, str]) -> dict[str, Any]:

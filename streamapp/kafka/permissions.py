@@ -64,9 +64,10 @@ def _problems(admin: AdminClient, settings: KafkaSettings, acl: Acl) -> Iterator
         if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
             yield f"the topic {acl.name} does not exist"
             return
-        if error.code() == KafkaError.GROUP_ID_NOT_FOUND:
-            return
         if error.code() not in _DENIED:
+            # A group that is new, or whose coordinator is still loading, cannot be described.
+            if acl.resource == "group":
+                return
             raise
         allowed = []
     if allowed is None or AclOperation.ALL in allowed:

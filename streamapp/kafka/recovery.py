@@ -51,13 +51,14 @@ class Recovery:
         self,
         domain: Domain,
         settings: KafkaSettings,
-        admin: AdminClient,
         start: Start,
         number: int,
         partitions: int,
         on_progress: Callable[[], None],
     ) -> None:
-        self._domain, self._settings, self._admin, self._start = domain, settings, admin, start
+        self._domain, self._settings, self._start = domain, settings, start
+        # A new one each time: after a change of leader, an old one asks for offsets with a stale epoch.
+        self._admin = AdminClient(settings.client_config())
         self._number, self._on_progress = number, on_progress
         self._identity = Identity(domain.fingerprint, domain.pack.window_fingerprint, partitions)
         self._partition = Partition(domain, number, partitions)

@@ -21,6 +21,7 @@ from streamapp.kafka.topics import (
     partition_counts,
 )
 from streamapp.kafka.worker import Timeouts, Worker
+from streamapp.pipeline import Pipeline
 from streamapp.records import Snapshot
 
 
@@ -37,6 +38,7 @@ def prepare_worker(
         raise StreamappError(
             "the initial state was saved with another pack or ontology; run `backtest --save-state` again"
         )
+    Pipeline(domain, domain.pack.name)  # A bad [learning] setting fails now, not at the first snapshot.
     admin, sources = connect(settings), domain.pack.sources
     if create_topics:
         create_all(admin, settings, sources, layout)
@@ -47,7 +49,7 @@ def prepare_worker(
         _check_recovery_topic(admin, settings.topic(Snapshot.topic), partitions, "delete")
 
     async def recover(number: int, on_progress: Callable[[], None]) -> tuple[Partition, Sink]:
-        return await Recovery(domain, settings, admin, start, number, partitions, on_progress).run()
+        return await Recovery(domain, settings, start, number, partitions, on_progress).run()
 
     return Worker(domain, settings, partitions, recover, timeouts)
 

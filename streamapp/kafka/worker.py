@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from faust.types import TP
+from threadpoolctl import threadpool_limits
 
 from streamapp.domain import Domain
 from streamapp.errors import StreamappError
@@ -62,7 +63,9 @@ class Worker:
 
     def run(self) -> None:
         """Until stop(), SIGTERM or Ctrl-C. Raises what made it fail, if anything did."""
-        asyncio.run(self._run())
+        # More threads are slower on matrices this small, and may change the last bit of a result.
+        with threadpool_limits(1):
+            asyncio.run(self._run())
         if self._failure:
             raise self._failure
 

@@ -1,0 +1,68 @@
+"""`streamapp demo`"""
+
+import itertools
+import json
+import logging
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamapp.cli import options
+from streamapp.cli.kafka_options import KafkaConfig, Prefix, kafka_settings
+from streamapp.errors import StreamappError
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(demo)
+
+
+def demo(
+    domain: options.Domain = "dublin",
+    data: Annotated[
+        Path | None, typer.Option(exists=True, help="Files to replay. By default, a simulated Dublin.")
+    ] = None,
+    broker: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="A real Kafka. By default, a broker in memory.")
+    ] = None,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, help="The dashboard's port. By default 8050, or else a free one."),
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="Open the dashboard in a browser.")] = True,
+    short: Annotated[
+        bool, typer.Option("--exit", help="Feed a short run flat out, print what the topics hold, and stop.")
+    ] = False,
+    allow_unsupported: options.AllowUnsupported = False,
+    prefix: Prefix = None,
+    kafka_config: KafkaConfig = None,
+) -> None:
+    """Run a broker, a worker, a feed and the dashboard together."""
+    from streamapp.demo.show import run_demo
+    from streamapp.domain import Domain
+    from streamapp.kafka.startup import log_to_stderr
+    from streamapp.sources.files import read_messages
+    from streamapp.sources.simulator import Simulator
+
+    log_to_stderr(logging.WARNING)
+    if not data and domain != "dublin":
+        raise StreamappError(f"only dublin is simulated; give --data for {domain}")
+    with tempfile.TemporaryDirectory(prefix="streamapp-demo-") as folder:
+        if data:
+            loaded = Domain.load(domain, allow_unsupported=allow_unsupported)
+            messages = read_messages(loaded.pack, data)
+        else:
+            simulator = Simulator()
+            loaded, messages = Domain.load(simulator.write_pack(Path(folder))), simulator.messages(None)
+        if (first := next(messages, None)) is None:
+            raise StreamappError(f"{data} holds no readings")
+        pack = loaded.pack
+        cluster = (
+            kafka_settings(pack.name, pack.sources, broker, prefix, None, kafka_config) if broker else None
+        )
+        counts = run_demo(loaded, itertools.chain([first], messages), cluster, port, browser, short)
+    if counts:
+        print(json.dumps(counts))
+    elif short:
+        raise typer.Exit(130)

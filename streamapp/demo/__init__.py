@@ -1,0 +1,1 @@
+"""A broker, a worker, a feed and the dashboard in one process."""
