@@ -53,15 +53,15 @@ class Learning(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     view: View = View()
 
     embedding: Embedding = "wboe"
-    vocabulary: Annotated[int, Meta(ge=1, le=2048)] = 96
+    vocabulary: Annotated[int, Meta(ge=1, le=2048)] = 64
     margin: Positive = 0.5
     """γ in (34)."""
     weighting: Weighting = "consistent"
     """(38), (37) or neither."""
     kappa: Share = 0.2
-    samples: Annotated[int, Meta(ge=10, le=50_000)] = 3000
+    samples: Annotated[int, Meta(ge=10, le=50_000)] = 1500
     """N in Algorithm 3."""
-    nearest: Annotated[int, Meta(ge=5, le=5000)] = 200
+    nearest: Annotated[int, Meta(ge=5, le=5000)] = 128
     memory: Annotated[int, Meta(ge=100, le=1_000_000)] = 40_000
     refit: Annotated[int, Meta(ge=1)] = 24
     """Windows between refits."""

@@ -11,10 +11,10 @@ from streamapp.learning.memory import Memory, Samples, sample_type
 from streamapp.learning.scaling import Scaler, compress
 from streamapp.learning.task import Task
 from streamapp.learning.vocabulary import Vocabulary
-from streamapp.learning.weights import FLOOR, learn_weights
+from streamapp.learning.weights import learn_weights
 from streamapp.reasoning import Reasoner
 
-ITERATIONS = 2
+ITERATIONS = 4
 
 
 class Embedder(Stored):
@@ -81,7 +81,7 @@ class Embedder(Stored):
         """Lets new entailments and cores displace old ones, of which the memory must then know nothing."""
         if renewed := self.vocabulary.renew():
             memory.samples["bag"][:, renewed] = False
-            self.weights[:, renewed] = np.maximum(np.median(self.weights, axis=1, keepdims=True), FLOOR)
+            self.weights[:, renewed] = self.vocabulary.size**-0.5
         if forgotten := self.clashes.make_room():
             cores = memory.samples["core"]
             cores[np.isin(cores, forgotten)] = UNKNOWN

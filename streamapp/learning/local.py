@@ -113,7 +113,9 @@ def _ridge(x: Floats, targets: Floats) -> tuple[Floats, Floats]:
     root = solve_triangular(cholesky(gram, lower=True), np.eye(len(gram)), lower=True)
     # Wild readings may widen the forecast, through the residuals, but may not steer it.
     tamed = targets.clip(*np.quantile(targets, [0.005, 0.995]))
-    coefficients = root.T @ (root @ (tamed @ x))
+    unit = np.abs(tamed).max() or 1
+    coefficients = root.T @ (root @ ((tamed / unit).astype(np.float32) @ x))
+    fitted = unit * (x @ coefficients.astype(np.float32))
     whitened = x @ root.T.astype(np.float32)
     leverage = np.einsum("ij,ij->i", whitened, whitened)
-    return coefficients, tamed - (tamed - x @ coefficients) / np.maximum(1 - leverage, 0.05)
+    return unit * coefficients, tamed - (tamed - fitted) / np.maximum(1 - leverage, 0.05)

@@ -54,7 +54,7 @@ class Scaler(Stored):
         self.mean += shift
         self.variance += rate * ((errors**2).sum(0) / counts - self.variance) - shift**2
         np.maximum(self.variance, 0, out=self.variance)
-        return rows.astype(np.float32)
+        return np.asarray(rows, np.float32)
 
     def scale(self, rows: Floats) -> Floats:
         scores = rows - self.mean.astype(np.float32)

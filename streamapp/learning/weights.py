@@ -5,9 +5,10 @@ import numpy as np
 from streamapp.learning.arrays import Bools, Floats, Ints, Random
 
 BATCH = 256
-RATE = 0.05
-# A weight's gradient is proportional to it, so one that reached zero could never come back.
-FLOOR = 0.01
+RATE = 0.3
+# A weight's gradient is proportional to it. Without a pull towards equal weights, the few strongest
+# entailments would take everything, and the rest could never come back.
+PULL = 0.005
 
 
 def level_changes(before: Ints, after: Ints, levels: int) -> Ints:
@@ -22,17 +23,20 @@ def learn_weights(
     changes = level_changes(before, after, int(after.max()) + 1)
     order = np.argsort(changes, kind="stable")
     bags, changes, before = bags[order], changes[order], before[order]
+    varying = bags.any(0) & ~bags.all(0)
+    equal = varying / np.sqrt(max(varying.sum(), 1))
     for _ in range(iterations):
         heads = random.integers(len(bags), size=BATCH)
         positive = _peers(changes, heads, random)
-        # Half of the negatives start from the head's level, or that level would be all there is to learn.
+        # Negatives start from the head's level too, or that level would be all there is to learn.
         negative = _peers(before, heads, random)
-        negative[::2] = random.integers(len(bags), size=BATCH // 2)
         valid = (changes[negative] != changes[heads]) & (positive != heads)
         if valid.any():
             head = bags[heads[valid]]
             apart = head ^ bags[positive[valid]], head ^ bags[negative[valid]]
-            weights = np.maximum(weights - RATE * loss_gradient(weights, *apart, margin), FLOOR)
+            weights = np.abs(
+                weights - RATE * loss_gradient(weights, *apart, margin) + PULL * (equal - weights)
+            )
             weights /= np.linalg.norm(weights)
     return weights
 
