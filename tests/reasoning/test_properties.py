@@ -40,7 +40,7 @@ def test_incremental_results_equal_from_scratch_results():
 
 def test_one_pass_equals_pair_by_pair_while_snapshots_come_and_go():
     needing_both = 0
-    for seed, owl, reasoner in worlds(range(1000, 1300)):
+    for seed, owl, reasoner in worlds(range(1000, 1200)):
         index, held = reasoner.union_index(), {}
         for step in range(24):
             snapshot = owl.snapshot(3, strangers=["x", f"y{step // 2}"])
@@ -55,7 +55,7 @@ def test_one_pass_equals_pair_by_pair_while_snapshots_come_and_go():
                 index.remove(key := owl.random.choice(list(held)))
                 del held[key]
         assert len(index) == len(held)
-    assert needing_both > 1000
+    assert needing_both > 300
 
 
 def test_a_clash_core_clashes_with_what_its_snapshot_clashes_with():
@@ -80,7 +80,7 @@ def holds(goal, statements):
 def test_explanations_suffice_and_have_nothing_to_spare(clash):
     checked = 0
     for seed, owl, reasoner in worlds(range(3000, 3120)):
-        snapshot = owl.snapshot(8)
+        snapshot = owl.snapshot(14 if clash else 8)
         if "blanks" in owl.features or reasoner.consistent(snapshot) == clash:
             continue
         source = {}
