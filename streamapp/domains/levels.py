@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from streamapp.domains.pack import Pack
 from streamapp.errors import StreamappError
-from streamapp.facts import Type, Value
+from streamapp.facts import Fact, Type, Value
 from streamapp.reasoning import Reasoner
 
 _FAR = 1e18
@@ -18,7 +18,10 @@ def level_bounds(pack: Pack, reasoner: Reasoner) -> list[float]:
     probe = pack.individual(target.kind, "any")
 
     def level_of(value: float) -> int:
-        assertions = [Type(probe, pack.iri(source.cls)), Value(probe, pack.iri(measure.property), value)]
+        assertions: list[Fact] = [
+            Type(probe, pack.iri(source.cls)),
+            Value(probe, pack.iri(measure.property), value),
+        ]
         entailed = reasoner.materialise(assertions).entailments
         found = [
             index for index, level in enumerate(target.levels) if Type(probe, pack.iri(level)) in entailed

@@ -87,9 +87,9 @@ class Calendar(Struct, frozen=True, kw_only=True):
 
 
 class DriftSettings(Struct, frozen=True, kw_only=True):
-    half_life: Annotated[float, Meta(gt=0)] = 24
+    half_life: Annotated[float, Meta(gt=0)] = 6
     """In windows. `inf` forgets nothing, which is exactly (29)."""
-    epsilon: Share = 0.85
+    epsilon: Share = 0.9
     relative: bool = True
     """Measure epsilon against the largest step that an estimate could take, so that it stays in reach."""
     min_significance: Share = 0.1

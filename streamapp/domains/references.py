@@ -159,6 +159,6 @@ def _drift(pack: Pack) -> Iterator[Mistake]:
     if not drift.relative and drift.epsilon > largest_step:
         yield Mistake(
             "drift.epsilon",
-            f"in the long run an estimate moves at most {largest_step:.3g} a window, so drift would never fire; "
+            f"an estimate comes to move at most {largest_step:.3g} a window, so drift would never fire; "
             "lower epsilon, shorten half_life, or set relative = true",
         )

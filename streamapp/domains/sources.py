@@ -4,7 +4,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct, field
 
-from streamapp.domains.files import Files
+from streamapp.domains.mappings import Files, Topic
 from streamapp.times import Duration
 
 Aggregate: TypeAlias = Literal[
@@ -73,3 +73,4 @@ class Source(Struct, frozen=True, kw_only=True):
     """Silence is normal here: the source is never stale, and is hardly waited for."""
     rdf: bool = False
     files: Files | None = None
+    topic: Topic | None = None

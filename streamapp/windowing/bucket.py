@@ -83,7 +83,6 @@ class Bucket:
         }
 
     def restore(self, state: State) -> None:
-        struct = self._type.struct
-        for time, readings in msgspec.msgpack.decode(state["runs"], type=list[tuple[float, list[struct]]]):  # type: ignore[valid-type]
-            self.add(time, readings)
+        for time, readings in msgspec.msgpack.decode(state["runs"]):
+            self.add(time, msgspec.convert(readings, self._type.batch))
         self.facts = msgspec.msgpack.decode(state["facts"], type=set[Fact])

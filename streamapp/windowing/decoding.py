@@ -15,8 +15,14 @@ _STRINGS_OR_BRACKETS = re.compile(rb'"(?:[^"\\]|\\.)*+"?|([\[{])|([\]}])', re.DO
 _SEPARATOR = re.compile(r"[\s,]*")
 
 
+class _Unreadable(msgspec.Struct):
+    """How a file reader or a feed passes on a row that it could not map, so that nothing is lost."""
+
+    refused: str
+
+
 class Decoder:
-    """A sound message is decoded in one call. Any other is split, so that only its bad readings are refused."""
+    """Decodes a sound message in one call. Splits any other, so that only its bad readings are refused."""
 
     def __init__(self, reading_type: ReadingType, limits: Limits) -> None:
         struct = reading_type.struct
@@ -25,7 +31,7 @@ class Decoder:
         self._getters = [reading_type.getter(name) for name in self._fields]
         self._may_be_empty = bool(self._fields) and not any(field.required for field in self._fields.values())
         self._one = msgspec.json.Decoder(struct)
-        self._one_or_many: msgspec.json.Decoder[Any] = msgspec.json.Decoder(struct | list[struct])
+        self._one_or_many: msgspec.json.Decoder[Any] = msgspec.json.Decoder(struct | reading_type.batch)
 
     def decode_sound(self, payload: bytes) -> list[Reading] | None:
         """Every reading of the message, or None if any part of it needs a closer look."""
@@ -74,6 +80,8 @@ class Decoder:
         names = member_names(element)
         if "watermark" in names and "time" not in names:
             return decode_as(msgspec.json.Decoder(Watermark), element)
+        if "refused" in names and "time" not in names:
+            raise RefusalError("invalid", decode_as(msgspec.json.Decoder(_Unreadable), element).refused)
         reading = decode_as(self._one, element)
         if self._may_be_empty and names.isdisjoint(self._fields):
             raise RefusalError("invalid", f"the reading has none of the fields {', '.join(self._fields)}")

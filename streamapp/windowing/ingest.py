@@ -72,7 +72,7 @@ class Ingest:
             source: self._behind_since.get(source, now) for source in self._types if source not in caught_up
         }
         for source, since in self._behind_since.items():
-            # A busy topic is often a moment behind. Longer means a backlog or an outage, which is not silence.
+            # A busy topic is often a moment behind. Longer is a backlog or an outage, not silence.
             if now - since >= SPARSE_WAIT_S:
                 for windows in self._streams.values():
                     windows.restart_idle_time(source)
@@ -144,7 +144,7 @@ class Ingest:
                 yield index, element, refusal
 
     def _add_element(self, source: str, element: bytes, touched: dict[str, StreamWindows]) -> None:
-        is_rdf = source in self._rdf and "watermark" not in member_names(element)
+        is_rdf = source in self._rdf and member_names(element).isdisjoint(("watermark", "refused"))
         item = self._rdf[source].decode(element) if is_rdf else self._decoders[source].decode_one(element)
         if isinstance(item, Watermark):
             time = event_time(item.watermark, (1, 9000))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime
 from operator import attrgetter
+from types import GenericAlias
 from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
@@ -66,6 +67,7 @@ class ReadingType:
             gc=False,
             omit_defaults=True,
         )
+        self.batch: Any = GenericAlias(list, self.struct)
         self._identity = [self.getter(name) for name in source.identity or ()]
         named = {
             field

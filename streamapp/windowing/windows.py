@@ -104,7 +104,7 @@ class StreamWindows:
         self._quiet_since = None
 
     def _quiet_end(self, now: float, quiet_s: float) -> float:
-        """The end of the latest reading's window, once the silence shows that nothing more is coming for it."""
+        """The end of the latest reading's window, once silence shows that no more is coming for it."""
         window, clocks = self._pack.window, self._clocks.values()
         latest = max(clock.latest for clock in clocks)
         if latest == -math.inf:
