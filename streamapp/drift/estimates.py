@@ -9,7 +9,7 @@ import msgspec
 from streamapp.facts import Entailment, Type, sort_key
 
 NEGLIGIBLE = 1e-3
-ABSENT_HALF_LIVES = 50
+ABSENT_HALF_LIVES = 100
 
 
 class Move(NamedTuple):

@@ -25,7 +25,8 @@ class Verdict(NamedTuple):
 
 class DriftMonitor:
     def __init__(self, domain: Domain, stream: str) -> None:
-        self._pack, self._ontology, self._stream = domain.pack, domain.ontology, stream
+        self._domain, self._stream = domain, stream
+        self._pack, self._ontology = domain.pack, domain.ontology
         # The time of day changes all the time, and surprises nobody.
         ignored = [self._pack.individual(CALENDAR, CALENDAR), *map(self._pack.iri, self._pack.drift.ignore)]
         self._detector = Detector(domain.reasoner, self._pack.drift, ignored)
@@ -47,16 +48,14 @@ class DriftMonitor:
         return Verdict(round(detection.significance, 6), detection.drifted, records)
 
     def _record(self, situation: Situation, detection: Detection) -> Drift:
-        blame: Counter[str] = Counter()
-        for move in detection.evidence:
-            blame[move.fact.subject] += 1
+        blame = Counter(move.fact.subject for move in detection.evidence)
         place = {subject: index for index, (subject, _) in enumerate(blame.most_common())}
-        ranked = sorted(detection.evidence, key=lambda move: place[move.fact.subject])
+        ranked = sorted(
+            detection.evidence,
+            key=lambda move: (place[move.fact.subject], move.fact not in detection.clashes),
+        )
         kinds = {subject: situation.individuals.get(subject, ("", ""))[0] for subject in place}
         entities = [subject for subject in place if kinds[subject] == self._pack.target.kind] or list(place)
-        clashes = {
-            move.fact: detection.clashes[move.fact] for move in ranked if move.fact in detection.clashes
-        }
         return Drift(
             id=record_id("drift", self._stream, situation.window_start),
             stream=self._stream,
@@ -66,7 +65,7 @@ class DriftMonitor:
             sudden=detection.sudden,
             disruptive=detection.disruptive,
             entities=[self._name(situation, subject) for subject in entities[:MAX_ENTITIES]],
-            summary=summary([move.fact for move in ranked if move.rising], clashes, self._ontology),
+            summary=summary([move.fact for move in ranked if move.rising], detection.clashes, self._domain),
             evidence=[
                 self._evidence(situation, move, detection) for move in ranked[: self._pack.drift.max_evidence]
             ],

@@ -1,14 +1,14 @@
 """Plain sentences about drift, made from the ontology's labels."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from streamapp.domain import Domain
 from streamapp.facts import Entailment, Type
 from streamapp.reasoning import Explanation, Ontology
 from streamapp.records import Clash
 
 NAMED = 3
-CLAUSES = 2
 
 
 def readable_clash(explanation: Explanation, ontology: Ontology) -> Clash:
@@ -24,19 +24,33 @@ def listing(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
-def summary(new: Sequence[Entailment], clashes: dict[Entailment, Explanation], ontology: Ontology) -> str:
-    """The conclusions that most individuals have newly come to, and one thing that they contradict."""
-    subjects: dict[str, list[str]] = defaultdict(list)
+def summary(new: Sequence[Entailment], clashes: Mapping[Entailment, Explanation], domain: Domain) -> str:
+    """The commonest new conclusion that clashes, the commonest other one, and what the first contradicts."""
+    ontology = domain.ontology
+    by_class: dict[str, list[Type]] = defaultdict(list)
     for fact in new:
         if isinstance(fact, Type):
-            subjects[fact.cls].append(ontology.label(fact.subject))
-    commonest = sorted(subjects, key=lambda cls: -len(subjects[cls]))[:CLAUSES]
-    clauses = [
-        f"{listing(subjects[cls])} {'is' if len(subjects[cls]) == 1 else 'are'} now {ontology.label(cls)}"
+            by_class[fact.cls].append(fact)
+    commonest = sorted(by_class, key=lambda cls: -len(by_class[cls]))
+    clashing = [cls for cls in commonest if any(fact in clashes for fact in by_class[cls])]
+    # A class that follows from a more specific new one adds nothing.
+    telling = [
+        cls
         for cls in commonest
+        if cls not in clashing
+        and not any(other != cls and domain.reasoner.subsumes(cls, other) for other in by_class)
     ]
-    sentence = "; ".join(clauses or [ontology.describe(new[0])]) + "."
-    for fact, explanation in clashes.items():
-        if earlier := [ontology.describe(other) for other in explanation.assertions if other != fact]:
-            return f"{sentence} “{ontology.describe(fact)}” contradicts the earlier “{listing(earlier)}”."
+    chosen = (clashing[:1] + telling)[:2]
+    clauses = [_clause(by_class[cls], ontology) for cls in chosen] or [ontology.describe(new[0])]
+    sentence = "; ".join(clauses) + "."
+    for fact in [*(by_class[clashing[0]] if clashing else ()), *clashes]:
+        earlier = [other for other in clashes[fact].assertions if other != fact] if fact in clashes else []
+        if earlier:
+            described = listing([ontology.describe(other) for other in earlier])
+            return f"{sentence} “{ontology.describe(fact)}” contradicts the earlier “{described}”."
     return sentence
+
+
+def _clause(facts: Sequence[Type], ontology: Ontology) -> str:
+    subjects = listing([ontology.label(fact.subject) for fact in facts])
+    return f"{subjects} {'is' if len(facts) == 1 else 'are'} now {ontology.label(facts[0].cls)}"

@@ -1,0 +1,214 @@
+"""Our drift detector beside River's ADWIN and Page-Hinkley, each tuned to one false-alarm rate.
+
+    python benchmarks/drift/compare.py DATA [beijing] [dublin] [simulator]
+
+Every alarm on the unchanged data counts as false, though real data holds real changes too.
+docs/drift.md describes the method and holds the results.
+"""
+
+import argparse
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from statistics import mean
+from tempfile import TemporaryDirectory
+
+from planting import SHAPES, Planted, plant, target_values
+from river import drift
+
+from streamapp.domain import Domain
+from streamapp.domains import Pack
+from streamapp.drift import DriftMonitor
+from streamapp.records import Drift, Episode, Origin, Snapshot
+from streamapp.sources.files import read_messages
+from streamapp.sources.simulator import Simulator
+from streamapp.windowing import Ingest, Lifter
+
+FALSE_ALARMS = 0.05
+TUNING_STEPS = 9
+SIMULATED_WINDOWS = 3_000
+
+Alarms = dict[int, list[str]]
+"""For the index of each snapshot with an alarm, the entities that were named, the most suspect first."""
+Detect = Callable[[Sequence[Snapshot]], Alarms]
+
+
+@dataclass(frozen=True)
+class RealData:
+    tuned_from: str
+    scored_from: str
+    amount: float
+    group: int
+    seeds: int
+
+
+REAL = {
+    "beijing": RealData("2014-03-01T00:00+08:00", "2015-03-01T00:00+08:00", amount=150, group=4, seeds=1),
+    "dublin": RealData("2025-07-14T00:00Z", "2025-07-18T00:00Z", amount=600, group=15, seeds=5),
+}
+
+
+def windowed(pack: Pack, messages) -> list[Snapshot]:
+    ingest, origin = Ingest(pack), Origin("benchmark", 0, 0)
+    records = (
+        record for message in messages for record in ingest.feed(message.source, message.payload, origin)
+    )
+    return [record for record in records if isinstance(record, Snapshot)]
+
+
+def verdicts(domain: Domain, snapshots: Sequence[Snapshot]):
+    lifter, monitor = Lifter(domain.pack), DriftMonitor(domain, domain.pack.name)
+    for snapshot in snapshots:
+        situation = lifter.lift(snapshot)
+        yield monitor.step(situation, domain.reasoner.materialise(situation.assertions), snapshot.stale)
+
+
+def semantic(domain: Domain, snapshots: Sequence[Snapshot]) -> Alarms:
+    return {
+        index: record.entities
+        for index, verdict in enumerate(verdicts(domain, snapshots))
+        for record in verdict.records
+        if isinstance(record, Drift)
+    }
+
+
+def numeric(pack: Pack, make: Callable, per_entity: bool, snapshots: Sequence[Snapshot]) -> Alarms:
+    """One River detector on the mean of the target, or one for each entity."""
+    detectors, alarms = {}, Alarms()
+    for index, snapshot in enumerate(snapshots):
+        values = target_values(pack, snapshot)
+        for key, value in (values if per_entity or not values else {"": mean(values.values())}).items():
+            detector = detectors[key] = detectors.get(key) or make()
+            detector.update(value)
+            if detector.drift_detected:
+                alarms.setdefault(index, []).extend([key] if key else [])
+    return alarms
+
+
+def tuned(name: str | Path, snapshots: Sequence[Snapshot], excused: set[int]) -> dict[str, Detect]:
+    """Each detector at its most sensitive setting that keeps to the false-alarm rate on these snapshots."""
+    domain = Domain.load(name)
+    counted = [index for index in range(len(snapshots)) if index not in excused]
+    significances = [verdict.significance for verdict in verdicts(domain, snapshots)]
+    loudest = sorted((significances[index] for index in counted), reverse=True)
+    minimum = loudest[int(FALSE_ALARMS * len(counted))] + 1e-6
+    detectors: dict[str, Detect] = {
+        "streamapp": partial(semantic, Domain.load(name, {"drift": {"min_significance": minimum}}))
+    }
+    # Each peer has one knob, from 0 (loud) to 1 (quiet), and tests at every value, as ours does.
+    peers = {
+        "ADWIN": lambda knob: drift.ADWIN(delta=10 ** (-(300**knob - 1)), clock=1, min_window_length=1),
+        "Page-Hinkley": lambda knob: drift.PageHinkley(min_instances=2, threshold=10 ** (5 * knob)),
+    }
+    for peer, make in peers.items():
+        for per_entity in (False, True):
+            loud, quiet = 0.0, 1.0
+            for _ in range(TUNING_STEPS):
+                knob = (loud + quiet) / 2
+                alarms = numeric(domain.pack, partial(make, knob), per_entity, snapshots)
+                too_many = len(alarms.keys() - excused) > FALSE_ALARMS * len(counted)
+                loud, quiet = (knob, quiet) if too_many else (loud, knob)
+            label = f"{peer}, {'per entity' if per_entity else 'on the mean'}"
+            detectors[label] = partial(numeric, domain.pack, partial(make, quiet), per_entity)
+    return detectors
+
+
+def row(runs: Sequence[tuple[Alarms, list[Planted]]]) -> str:
+    """A miss counts as a delay of the disruption's whole length."""
+    delays, found, right, named = [], [], [], []
+    for alarms, disruptions in runs:
+        for planted in disruptions:
+            delay = next((d for d in range(planted.windows) if planted.first + d in alarms), None)
+            delays.append(planted.windows if delay is None else delay)
+            found.append(delay is not None)
+            if delay is not None and (suspects := alarms[planted.first + delay][: len(planted.entities)]):
+                right.append(len(planted.entities.intersection(suspects)) / len(suspects))
+                named.append(len(planted.entities.intersection(suspects)) / len(planted.entities))
+    naming = f"{mean(right):.0%} / {mean(named):.0%}" if right else "none"
+    return f"{mean(delay < 2 for delay in delays):.0%} | {mean(found):.0%} | {mean(delays):.1f} | {naming}"
+
+
+def compare_real(name: str, data: Path) -> None:
+    domain, setup = Domain.load(name), REAL[name]
+    everything = windowed(domain.pack, read_messages(domain.pack, data / name))
+    tuned_from, scored_from = (
+        sum(snapshot.window_start < datetime.fromisoformat(time) for snapshot in everything)
+        for time in (setup.tuned_from, setup.scored_from)
+    )
+    defaults = list(verdicts(domain, everything))[scored_from:]
+    starts = sum(
+        isinstance(r, Episode) and r.phase == "start" for verdict in defaults for r in verdict.records
+    )
+    days = len(defaults) * domain.pack.window.size / 86_400
+    print(
+        f"\n{name}, default settings, from {setup.scored_from}: {mean(v.drifted for v in defaults):.1%} of "
+        f"{len(defaults)} windows drift, in {starts / days:.1f} episodes a day\n"
+    )
+    detectors = tuned(name, everything[tuned_from:scored_from], set())
+    warm_up = min(scored_from, 500)
+    scored = everything[scored_from - warm_up :]
+    false = {
+        label: sum(index >= warm_up for index in detect(scored)) / (len(scored) - warm_up)
+        for label, detect in detectors.items()
+    }
+    for shape in SHAPES:
+        runs = [
+            plant(domain.pack, scored, warm_up, shape, setup.amount, setup.group, s)
+            for s in range(setup.seeds)
+        ]
+        for label, detect in detectors.items():
+            results = row([(detect(snapshots), planted) for snapshots, planted in runs])
+            count = sum(len(planted) for _, planted in runs)
+            print(f"| {name}, {shape} ({count}) | {label} | {false[label]:.1%} | {results} |", flush=True)
+
+
+def simulated(seed: int, pack: Pack) -> tuple[list[Snapshot], list[Planted], set[int]]:
+    """Also the windows where an alarm is not false: a disruption, and the two in which it fades."""
+    simulator = Simulator(seed)
+    snapshots = windowed(pack, simulator.messages(SIMULATED_WINDOWS))
+    origin, size = snapshots[0].window_start.timestamp(), pack.window.size
+    planted = [
+        Planted(
+            int((one.start - origin) // size),
+            math.ceil((one.end - one.start) / size),
+            frozenset([one.route, *(one.neighbours if one.severe else ())]),
+        )
+        for one in simulator.planted
+    ]
+    excused = {index for one in planted for index in range(one.first, one.first + one.windows + 2)}
+    return snapshots, planted, excused
+
+
+def compare_simulated() -> None:
+    with TemporaryDirectory() as folder:
+        name = Simulator().write_pack(Path(folder))
+        pack = Domain.load(name).pack
+        snapshots, _, excused = simulated(1, pack)
+        detectors = tuned(name, snapshots, excused)
+    snapshots, planted, excused = simulated(2, pack)
+    for label, detect in detectors.items():
+        alarms = detect(snapshots)
+        false = len(alarms.keys() - excused) / (len(snapshots) - len(excused))
+        print(
+            f"| simulator ({len(planted)}) | {label} | {false:.1%} | {row([(alarms, planted)])} |", flush=True
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path, help="the folder that holds beijing/ and dublin/")
+    parser.add_argument("cases", nargs="*", default=[*REAL, "simulator"])
+    args = parser.parse_args()
+    print("| Case | Detector | False alarms | Within 2 windows | At all | Delay | Named: right / of all |")
+    for case in args.cases:
+        if case == "simulator":
+            compare_simulated()
+        else:
+            compare_real(case, args.data)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,42 @@
+import math
+import random
+
+import pytest
+
+from streamapp.drift.estimates import Estimates
+from streamapp.drift.threshold import Threshold
+from streamapp.facts import Type
+
+
+@pytest.mark.parametrize("half_life", [2, 20, math.inf])
+def test_estimates_equal_the_weighted_share_of_the_individuals_snapshots(half_life):
+    rng, estimates, history = random.Random(4), Estimates(half_life), []
+    facts = [Type(subject, cls) for subject in "ab" for cls in "XYZ"]
+    for _ in range(80):
+        history.append({fact for fact in facts if rng.random() < 0.3})
+        estimates.update(history[-1])
+        for fact in facts:
+            seen = [fact in held for held in history if any(other.subject == fact.subject for other in held)]
+            weights = [0.5 ** (age / half_life) for age in reversed(range(len(seen)))]
+            share = (
+                sum(w for w, holds in zip(weights, seen, strict=True) if holds) / sum(weights) if seen else 0
+            )
+            assert estimates[fact] == pytest.approx(share, abs=1e-3)
+
+
+def test_memory_is_flat_while_individuals_and_facts_come_and_go():
+    estimates, sizes = Estimates(half_life=2), []
+    for number in range(1_000):
+        estimates.update([Type(f"visitor{number}", "X"), Type("resident", f"Mood{number}")])
+        sizes.append(len(estimates))
+    assert sizes[-1] == sizes[400] < 300
+
+
+@pytest.mark.parametrize("rate", [0.02, 0.2])
+def test_a_wanted_alarm_rate_is_met(rate):
+    rng, threshold, alarms = random.Random(0), Threshold(0.001, rate), 0
+    for _ in range(1_500):
+        significance = rng.betavariate(2, 9)
+        alarms += significance >= threshold.value
+        threshold.history.append(significance)
+    assert alarms / 1_500 == pytest.approx(rate, rel=0.3)
