@@ -1,5 +1,6 @@
 """A pack together with the reasoner for its ontology."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +39,8 @@ class Domain:
         reasoner = Reasoner(ontology)
         if not reasoner.consistent():
             raise StreamappError(f"{pack.path}: the ontology is inconsistent; `streamapp reason` shows why")
+        for caveat in reasoner.caveats():
+            logging.getLogger(__name__).warning("%s", caveat)
         level_bounds(pack, reasoner)
         return cls(pack, ontology, reasoner)
 

@@ -25,11 +25,12 @@ def backtest(
 ) -> None:
     """Run the pipeline on files, without Kafka."""
     from streamapp.domain import Domain
-    from streamapp.evaluation.backtest import Backtest, write_backtest
+    from streamapp.evaluation.backtest import write_backtest
+    from streamapp.local import LocalPipeline
     from streamapp.saved_state import write_saved_state
     from streamapp.sources.files import read_messages
 
-    run = Backtest(Domain.load(domain, allow_unsupported=allow_unsupported))
+    run = LocalPipeline(Domain.load(domain, allow_unsupported=allow_unsupported))
     if save_state:
         save_state.parent.mkdir(parents=True, exist_ok=True)
     with progress_bar("Backtest") as progress:
@@ -48,10 +49,12 @@ def backtest(
         print(f"  {count:>10,}  {name}")
     counts = summary.records
     print(
-        f"{summary.readings:,} readings gave {counts['snapshots']:,} snapshots, {counts['drift']:,} drift events "
-        f"and {counts['predictions']:,} predictions. See {out / 'report.html'}."
+        f"{summary.readings:,} readings gave {counts['snapshots']:,} snapshots, "
+        f"{counts['drift']:,} drift events and {counts['predictions']:,} predictions.\n"
+        f"See {out / 'report.html'}"
     )
     if refused := summary.first_refusal:
         print(
-            f"{counts[refused.topic]:,} were refused; see {out / 'dead-letter.jsonl'}. The first: {refused.reason}"
+            f"{counts[refused.topic]:,} were refused; see {out / 'dead-letter.jsonl'}. "
+            f"The first: {refused.reason}"
         )

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-faults lint install schemas pins
+
+demo: install
+	@exec $(BIN)/streamapp demo
+
+test: install
+	$(BIN)/pytest
+
+test-faults: install
+	$(BIN)/pytest -m faults
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml requirements-dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements-dev.txt --editable .
+	@touch $@
+
+schemas:
+	$(BIN)/streamapp schemas --domain beijing --out schemas
+	$(BIN)/streamapp schemas --domain dublin --out schemas
+
+pins:
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-annotate \
+		--custom-compile-command "make pins" --quiet --output-file requirements-dev.txt

@@ -1,0 +1,24 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamapp.cli.options import Domain
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(schemas)
+
+
+def schemas(
+    domain: Domain, out: Annotated[Path, typer.Option(file_okay=False, help="The folder to write to.")]
+) -> None:
+    """Write JSON Schemas for a domain's input topics and for the output topics."""
+    from streamapp.domains import load_pack
+    from streamapp.schemas import schema_files
+
+    files = schema_files(load_pack(domain))
+    out.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (out / name).write_bytes(content)
+        print(out / name)

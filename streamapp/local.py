@@ -1,0 +1,73 @@
+"""The whole pipeline in one process, without Kafka."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+import msgspec
+
+from streamapp.domain import Domain
+from streamapp.domains.references import unknown
+from streamapp.errors import StreamappError
+from streamapp.pipeline import Pipeline
+from streamapp.records import Origin, Record, Snapshot
+from streamapp.saved_state import SavedState
+from streamapp.windowing import Ingest
+
+
+class LocalPipeline:
+    """Messages in, and out the very records that a worker would publish.
+
+    >>> from streamapp import Prediction
+    >>> pipeline = LocalPipeline(Domain.load("beijing"))
+    >>> pipeline.feed("air-quality", {"time": "2015-03-01T08:00+08:00", "station": "Dongsi", "pm25": 83})
+    []
+    >>> records = pipeline.advance(datetime.fromisoformat("2015-03-01T09:00+08:00"))
+    >>> [(record.entity, record.horizon_s) for record in records if isinstance(record, Prediction)]
+    [('Dongsi', 21600), ('Dongsi', 43200), ('Dongsi', 64800)]
+    """
+
+    def __init__(self, domain: Domain) -> None:
+        self.domain = domain
+        self._ingest = Ingest(domain.pack)
+        self._pipelines: dict[str, Pipeline] = {}
+        # Built only to refuse a mistake in the pack now, and not at the first snapshot.
+        Pipeline(domain, domain.pack.name)
+        self._offsets = dict.fromkeys(domain.pack.sources, 0)
+
+    def feed(
+        self, source: str, message: bytes | Mapping[str, object] | Sequence[Mapping[str, object]]
+    ) -> list[Record]:
+        """Take what an input topic would carry: a reading, a batch or a watermark, as JSON or as objects."""
+        if source not in self._offsets:
+            raise StreamappError(unknown("", "source", source, self._offsets).message)
+        origin = Origin(f"{self.domain.pack.name}.{source}", 0, self._offsets[source])
+        self._offsets[source] += 1
+        payload = message if isinstance(message, bytes) else msgspec.json.encode(message)
+        records: list[Record] = []
+        for record in self._ingest.feed(source, payload, origin):
+            records.append(record)
+            if isinstance(record, Snapshot):
+                if record.stream not in self._pipelines:
+                    self._pipelines[record.stream] = Pipeline(self.domain, record.stream)
+                records += self._pipelines[record.stream].process(record)
+        return records
+
+    def advance(self, time: datetime, stream: str | None = None) -> list[Record]:
+        """Send a watermark to every source, which closes the windows that end by this time."""
+        watermark = {"watermark": time, "stream": stream}
+        return [record for source in self._offsets for record in self.feed(source, watermark)]
+
+    def entailed(self) -> dict[str, int]:
+        """How often each of the ontology's defined classes was entailed, by its name in the pack."""
+        counts = sum((pipeline.entailed for pipeline in self._pipelines.values()), Counter[str]())
+        namespace, defined = self.domain.pack.namespace, self.domain.ontology.defined_classes
+        return {cls.removeprefix(namespace): counts[cls] for cls in sorted(defined)}
+
+    def saved_state(self) -> SavedState:
+        if not all(pipeline.restorable for pipeline in self._pipelines.values()):
+            raise StreamappError(
+                "a plug-in model can be saved only as it is refitted; end the run there with --until"
+            )
+        pipelines = {stream: pipeline.state() for stream, pipeline in self._pipelines.items()}
+        return SavedState(self.domain.fingerprint, self._ingest.state(), pipelines)
