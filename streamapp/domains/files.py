@@ -1,3 +1,0 @@
-from streamapp.domains.mappings import Files
-
-__all__ = ["Files"]
