@@ -1,73 +1,91 @@
-"""Reads a folder of files into input messages, through the pack's column mappings."""
+"""Reads files into input messages, through the pack's column mappings."""
 
+import itertools
+import logging
+import tempfile
 from collections.abc import Iterator
 from datetime import datetime
+from operator import attrgetter
 from pathlib import Path
-
-import polars as pl
+from typing import IO
 
 from streamapp.domains import Pack
-from streamapp.domains.files import Files
-from streamapp.domains.sources import Source
 from streamapp.errors import StreamappError
+from streamapp.sources.batches import BATCH_READINGS, batches, encode, refusal
+from streamapp.sources.finding import Input, find_inputs
+from streamapp.sources.mapping import AmbiguousRowError
 from streamapp.sources.messages import Message, watermark
+from streamapp.sources.rows import as_text
+from streamapp.sources.sorting import Sorter
 
-BATCH_READINGS = 2_000
+log = logging.getLogger(__name__)
 
 
 def read_messages(
     pack: Pack, data: Path, until: datetime | None = None, stream: str | None = None
 ) -> Iterator[Message]:
-    """Readings in time order, each window followed by a watermark for every source."""
+    """Readings in time order, each window followed by a watermark for every source.
+
+    `data` is a folder or one file. Everything is read before the first message, so a file that cannot be
+    used stops a run before it has begun. Rows that cannot be read come first, bound for the dead letters.
+    """
     stream, size = stream or pack.name, int(pack.window.size)
-    tables = {
-        name: _read(pack, source, source.files, data, until)
-        for name, source in pack.sources.items()
-        if source.files and any(data.glob(source.files.pattern))
-    }
-    if not tables:
-        raise StreamappError(f"{data} holds no file that the pack reads")
-    windows = {
-        name: table.with_columns(_start=pl.col("_seconds") // size * size).partition_by(
-            "_start", as_dict=True
-        )
-        for name, table in tables.items()
-    }
-    starts = sorted({start for parts in windows.values() for (start,) in parts})
-    for number, start in enumerate(starts, 1):
-        for name, parts in windows.items():
-            for batch in parts[start,].iter_slices(BATCH_READINGS) if (start,) in parts else ():
-                rows = batch.drop("_seconds", "_start")
-                rows = rows if stream == pack.name else rows.with_columns(stream=pl.lit(stream))
-                yield Message(
-                    name,
-                    stream,
-                    rows.write_json().encode(),
-                    batch["_seconds"][-1],
-                    len(rows),
-                    number / len(starts),
-                )
-        for name in pack.sources:
-            yield watermark(name, stream, start + size, number / len(starts))
+    with tempfile.TemporaryFile() as blocks, tempfile.TemporaryFile() as refusals:
+        sorter = Sorter(blocks, size)
+        for one in find_inputs(pack, data):
+            _read(pack, one, until, stream, sorter, refusals)
+        if not sorter.counts:
+            return
+        refusals.seek(0)
+        lines = (line.rstrip().split(b" ", 1) for line in refusals)
+        for source, same in itertools.groupby(lines, lambda line: line[0].decode()):
+            while rows := [row for _, row in itertools.islice(same, BATCH_READINGS)]:
+                yield from batches(pack, source, stream, rows, [min(sorter.counts) * size] * len(rows))
+        yield from _in_order(pack, stream, sorter)
 
 
-def _read(pack: Pack, source: Source, files: Files, data: Path, until: datetime | None) -> pl.DataFrame:
-    paths = sorted(data.glob(files.pattern))
-    if paths[0].suffix == ".parquet":
-        table = pl.scan_parquet(paths)
-    else:
-        table = pl.scan_csv(paths, null_values=list(files.missing), infer_schema=False)
-    seconds = pl.col(files.time[0]).cast(pl.Int64)
-    if len(files.time) > 1:
-        year, month, day, hour = (pl.col(name).cast(pl.Int64) for name in files.time)
-        seconds = pl.datetime(year, month, day, hour).dt.replace_time_zone(pack.timezone).dt.epoch("s")
-    columns = {}
-    for name, column in files.columns.items():
-        is_text = name == source.key or source.fields[name].type == "text"
-        value = pl.col(column).replace_strict(files.codes[name]) if name in files.codes else pl.col(column)
-        columns[name] = value.cast(pl.String if is_text else pl.Float64)
-    table = table.select(_seconds=seconds, **columns)
-    if until:
-        table = table.filter(pl.col("_seconds") < until.timestamp())
-    time = pl.from_epoch("_seconds").dt.strftime("%Y-%m-%dT%H:%M:%SZ")
-    return table.sort("_seconds", maintain_order=True).with_columns(time=time).collect()
+def _read(
+    pack: Pack, one: Input, until: datetime | None, stream: str, sorter: Sorter, refusals: IO[bytes]
+) -> None:
+    mapper, pieces = one.open(pack)
+    unit = "row" if one.path.suffix.lower() == ".parquet" else "line"
+    total = refused = flagged = 0
+    first_reason = ""
+    for rows in pieces:
+        try:
+            mapped = mapper.map(rows, until.timestamp() if until else None)
+        except AmbiguousRowError as error:
+            raise StreamappError(
+                f"{one.path}, {unit} {rows.places[error.index]}: {error} in [{one.key}]"
+            ) from None
+        for index, fault in mapped.refused.items():
+            reason = f"{one.path.name}, {unit} {rows.places[index]}: {fault}"
+            first_reason = first_reason or reason
+            row = {column: (as_text(cells[index]) or "")[:200] for column, cells in rows.cells.items()}
+            refusals.write(b"%b %b\n" % (one.source.encode(), refusal(reason, stream, row=row)))
+        total += len(rows.places)
+        refused += len(mapped.refused)
+        flagged += mapped.flagged
+        if refused == total:
+            raise StreamappError(f"{pack.path}: {one.key} reads no row of {first_reason}")
+        sorter.add(one.source, mapped.readings)
+    if refused:
+        log.warning(f"{refused:,} of {total:,} rows go to the dead letters. The first is {first_reason}")
+    if flagged:
+        log.warning(f"{one.path.name}: {flagged:,} of {total:,} rows are left out by {one.key}.valid")
+
+
+def _in_order(pack: Pack, stream: str, sorter: Sorter) -> Iterator[Message]:
+    size, total, done = int(pack.window.size), sorter.counts.total(), 0
+    for windows, frames in sorter.spans():
+        encoded = {source: encode(frame, pack, stream) for source, frame in frames.items()}
+        times = {source: frame["time"].to_numpy() / 1e6 for source, frame in frames.items()}
+        for window in windows:
+            done += sorter.counts[window]
+            messages: list[Message] = []
+            for source, readings in encoded.items():
+                part = slice(*times[source].searchsorted([window * size, (window + 1) * size]))
+                messages += batches(pack, source, stream, readings[part], times[source][part], done / total)
+            yield from sorted(messages, key=attrgetter("time"))
+            for source in pack.sources:
+                yield watermark(source, stream, (window + 1) * size, done / total)

@@ -1,0 +1,55 @@
+"""Finds settings of a `files` or `topic` table that do not fit their source."""
+
+from collections.abc import Iterator
+
+from streamapp.domains.mappings import Files, RowMapping
+from streamapp.domains.references import Mistake, unknown
+from streamapp.domains.sources import Source
+from streamapp.domains.units import conversion
+
+
+def mapping_mistakes(key: str, mapping: RowMapping, source: Source) -> Iterator[Mistake]:
+    origins = {
+        "columns": [name for name, column in mapping.columns.items() if column],
+        "constants": list(mapping.constants),
+        "parameters": list(mapping.parameters),
+        "from_name": list(mapping.from_name) if isinstance(mapping, Files) else [],
+    }
+    given = [name for names in origins.values() for name in names]
+    known = [source.key, *source.fields]
+    settings = {
+        "units": list(mapping.units),
+        "codes": list(mapping.codes),
+        "optional": list(mapping.optional),
+    }
+    for setting, names in (origins | settings).items():
+        for name in names:
+            if name not in known:
+                yield unknown(f"{key}.{setting}.{name}", "field", name, known)
+            elif setting in origins and given.count(name) > 1:
+                yield Mistake(f"{key}.{setting}.{name}", "this field is given in two ways; keep one")
+    for name in (source.key, *(name for name, field in source.fields.items() if field.required)):
+        if name not in given:
+            yield Mistake(f"{key}.columns", f'every reading needs {name}; add {name} = "<its column>"')
+        elif name in mapping.parameters and len(mapping.parameters) > 1:
+            yield Mistake(
+                f"{key}.parameters.{name}",
+                "rows of other parameters lack this field and would be refused; drop required = true",
+            )
+    yield from _values(key, mapping, source)
+
+
+def _values(key: str, mapping: RowMapping, source: Source) -> Iterator[Mistake]:
+    numbers = {name: field for name, field in source.fields.items() if field.type == "number"}
+    for name, unit in mapping.units.items():
+        if name in numbers:
+            try:
+                conversion(unit, numbers[name].unit)
+            except ValueError as error:
+                yield Mistake(f"{key}.units.{name}", str(error))
+        elif name in (source.key, *source.fields):
+            yield Mistake(f"{key}.units.{name}", "text has no unit; remove this")
+    for name, codes in mapping.codes.items():
+        if any(isinstance(value, str) == (name in numbers) for value in codes.values()):
+            wanted = "numbers" if name in numbers else "texts in quotes"
+            yield Mistake(f"{key}.codes.{name}", f"the codes of this field must stand for {wanted}")

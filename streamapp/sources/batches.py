@@ -1,0 +1,47 @@
+"""Writes readings as JSON, and packs them into messages that the worker will take."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+import polars as pl
+
+from streamapp.domains import Pack
+from streamapp.sources.messages import Message
+
+BATCH_READINGS = 2_000
+# With its envelope, this fits a broker's default limit of 1 MB.
+BATCH_BYTES = 900_000
+
+
+def encode(readings: pl.DataFrame, pack: Pack, stream: str) -> list[bytes]:
+    """One JSON object for each row of a Mapper's readings."""
+    distinct = readings["time"].unique()
+    texts = distinct.cast(pl.Datetime("us")).dt.strftime("%Y-%m-%dT%H:%M:%S%.fZ")
+    readings = readings.with_columns(pl.col("time").replace_strict(distinct, texts, return_dtype=pl.String))
+    if stream != pack.name:
+        readings = readings.with_columns(stream=pl.lit(stream))
+    return readings.to_struct().struct.json_encode().cast(pl.Binary).to_list()
+
+
+def refusal(reason: str, stream: str, **evidence: object) -> bytes:
+    """Stands in for a row that could not be read. The worker sends it on to the dead letters."""
+    return msgspec.json.encode({"refused": reason, "stream": stream, **evidence})
+
+
+def batches(
+    pack: Pack,
+    source: str,
+    stream: str,
+    readings: Sequence[bytes],
+    times: Sequence[float],
+    progress: float = 0,
+) -> Iterator[Message]:
+    """`times` goes with `readings`, in epoch seconds."""
+    most, room = min(BATCH_READINGS, pack.limits.batch_readings), min(BATCH_BYTES, pack.limits.message_bytes)
+    first = 0
+    while first < len(readings):
+        count = min(most, len(readings) - first)
+        while len(payload := b"[%b]" % b",".join(readings[first : first + count])) > room and count > 1:
+            most = count = count // 2
+        first += count
+        yield Message(source, stream, payload, float(times[first - 1]), count, progress)

@@ -1,0 +1,111 @@
+"""Rows as they came, in the columns that a mapping names."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import date, time
+from functools import lru_cache
+from typing import Any
+
+import polars as pl
+
+
+@dataclass
+class Rows:
+    cells: dict[str, pl.Series]
+    places: pl.Series
+    """Where each row came from: its line, or its number."""
+    faults: dict[int, str] = field(default_factory=dict)
+    """By index, why a row could not be split into cells."""
+    usual_mark: str | None = "."
+    """The decimal mark of a number like 1.234 in this kind of file, if nothing else tells."""
+
+
+@lru_cache(maxsize=4096)
+def loose(name: str) -> str:
+    """
+    >>> loose(" Wind Speed") == loose("wind_speed")
+    True
+    """
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def matching(name: str, present: Iterable[str]) -> list[int]:
+    """Where a name is in a header: spelled exactly so, or else loosely."""
+    names = list(present)
+    exact = [index for index, other in enumerate(names) if other.strip() == name]
+    return exact or [index for index, other in enumerate(names) if loose(other) == loose(name)]
+
+
+ABSENT: Any = object()
+
+
+def pluck(record: Any, path: str) -> Any:
+    """
+    >>> pluck({"Stops": [{"pm2.5": 3}]}, "stops.0.pm2.5")
+    3
+    """
+    if record is None:
+        return None
+    if isinstance(record, list):
+        record = {str(index): item for index, item in enumerate(record)}
+    if not isinstance(record, dict):
+        return ABSENT
+    if path in record:
+        return record[path]
+    head, dot, rest = path.partition(".")
+    if dot and head in record:
+        return pluck(record[head], rest)
+    for name, value in record.items():
+        if loose(name) == loose(path):
+            return value
+        if dot and loose(name) == loose(head):
+            return pluck(value, rest)
+    return ABSENT
+
+
+def paths(record: Any, depth: int = 4) -> list[str]:
+    """The path of every value in a record."""
+    if not isinstance(record, dict) or not depth:
+        return []
+    return [
+        path
+        for name, value in record.items()
+        for path in [f"{name}.{inner}" for inner in paths(value, depth - 1)] or [name]
+    ]
+
+
+def as_text(value: Any, mark: str | None = None) -> str | None:
+    """
+    >>> as_text(12.0), as_text(1.5, ","), as_text(True)
+    ('12', '1,5', 'true')
+    """
+    if value is None or value is ABSENT:
+        return None
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, dict | list | bytes):
+        return f"<{type(value).__name__}>"
+    return str(value).removesuffix(".0").replace(".", mark or ".")
+
+
+def record_rows(
+    records: Sequence[Any], places: Sequence[int], columns: Collection[str], mark: str | None
+) -> tuple[Rows, set[str]]:
+    """Also returns the columns that some record has. An exception in place of a record is its fault."""
+    rows = Rows({}, pl.Series(places, dtype=pl.Int64))
+    for index, record in enumerate(records):
+        if not isinstance(record, dict):
+            rows.faults[index] = str(record) if isinstance(record, Exception) else "this is not a record"
+    found = set()
+    for column in columns:
+        values = [pluck(record, column) for record in records]
+        if any(value is not ABSENT for value in values):
+            found.add(column)
+        rows.cells[column] = pl.Series([as_text(value, mark) for value in values], dtype=pl.String)
+    return rows, found
