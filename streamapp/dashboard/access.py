@@ -14,12 +14,11 @@ from streamapp.errors import StreamappError
 TOKEN_VARIABLE = "STREAMAPP_DASHBOARD_TOKEN"
 PROBES = ("/healthz", "/readyz")
 
-# Plotly adds an empty <style> and fills it through the CSSOM; this is the hash of the empty text.
-_EMPTY_STYLE = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
 HEADERS = {
     "Content-Security-Policy": (
-        f"default-src 'none'; script-src 'self'; style-src 'self' {_EMPTY_STYLE}; img-src 'self'; "
-        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+        "default-src 'none'; script-src 'self'; connect-src 'self'; img-src 'self'; style-src 'self'; "
+        "style-src-elem 'self' 'unsafe-inline'; "  # Plotly adds <style> elements of its own.
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",

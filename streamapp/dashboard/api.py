@@ -124,3 +124,7 @@ def describe() -> dict[str, Any]:
         "components": {"schemas": schemas, "securitySchemes": token},
         "security": [{}, {"token": []}],
     }
+
+
+if __name__ == "__main__":
+    print(msgspec.json.format(msgspec.json.encode(describe())).decode())

@@ -27,7 +27,7 @@ class Entities:
     def __init__(self, history: StreamHistory, domain: DomainInfo, label: Callable[[str], str]) -> None:
         self._history, self._domain, self._label = history, domain, label
         self._drifting = {
-            name for episode in episodes_of(history) if episode.is_open for name in episode.summary().entities
+            name for episode in episodes_of(history) if episode.is_open for name in episode.entities
         }
 
     def page(self, search: str, sort: str, offset: int, limit: int) -> EntityPage:

@@ -30,9 +30,12 @@ class EpisodeParts:
     def _all(self) -> list[Episode | Drift]:
         return [*self.records, *self.drifts]
 
+    @property
+    def entities(self) -> list[str]:
+        return list(dict.fromkeys(name for record in self._all for name in record.entities))[:MAX_ENTITIES]
+
     def summary(self) -> EpisodeSummary:
         records, drifts = self.records, self.drifts
-        entities = dict.fromkeys(name for record in self._all for name in record.entities)
         return EpisodeSummary(
             id=self.first.episode_id,
             open=self.is_open,
@@ -43,14 +46,14 @@ class EpisodeParts:
             peak_significance=max(
                 [one.peak_significance for one in records] + [one.significance for one in drifts]
             ),
-            entities=list(entities)[:MAX_ENTITIES],
+            entities=self.entities,
             summary=self.first.summary,
         )
 
-    def detail(self, drift_id: str | None) -> EpisodeDetail:
+    def detail(self, drift_id: str | None, labels: dict[str, str]) -> EpisodeDetail:
         drift = max(self.drifts, key=lambda one: (one.id == drift_id, one.significance), default=None)
         windows = [DriftingWindow(one.id, one.window_start, one.significance) for one in self.drifts]
-        return EpisodeDetail(self.summary(), windows, drift, (drift or self.records[-1]).evidence)
+        return EpisodeDetail(self.summary(), windows, drift, (drift or self.records[-1]).evidence, labels)
 
 
 def episodes_of(history: StreamHistory) -> list[EpisodeParts]:

@@ -27,6 +27,8 @@ TAILS: dict[type[Record], int] = {
 }
 PROBE_EVERY_S = 1.0
 PROBE_TIMEOUT_S = 5.0
+# A partition without a leader must not hide what the others hold.
+HISTORY_PATIENCE_S = 10.0
 
 
 class Follower:
@@ -41,6 +43,8 @@ class Follower:
         """Partitions whose past is still being read, and the offset at which it ends."""
         self._missing = set(self._kinds)
         self._problem: str | None = None
+        self._loading = True
+        self._history_advanced = time.monotonic()
         with kafka_errors("the Kafka settings were refused"):
             self._consumer = Consumer(
                 {
@@ -101,6 +105,7 @@ class Follower:
             self._assigned.add((topic, number))
             if start < end:
                 self._history[topic, number] = end
+                self._history_advanced = time.monotonic()
         self._missing.discard(topic)
 
     def _read(self) -> None:
@@ -121,10 +126,14 @@ class Follower:
             return
         end = self._history.get(partition)
         self._store.add(self._kinds[topic], message.value(), message.timestamp()[1] / 1000, live=end is None)
-        if end is not None and (message.offset() or 0) >= end - 1:
-            del self._history[partition]
+        if end is not None:
+            self._history_advanced = time.monotonic()
+            if (message.offset() or 0) >= end - 1:
+                del self._history[partition]
 
     def _connection(self) -> Connection:
         if self._problem:
             return Connection("lost", self._problem)
-        return Connection("loading" if self._history else "live", missing_topics=sorted(self._missing))
+        if not self._history or time.monotonic() - self._history_advanced > HISTORY_PATIENCE_S:
+            self._loading = False
+        return Connection("loading" if self._loading else "live", missing_topics=sorted(self._missing))

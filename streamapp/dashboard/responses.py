@@ -85,12 +85,14 @@ class EpisodeSummary(Struct, kw_only=True):
 
 
 class StreamState(Struct, kw_only=True):
-    """A stream as of its last closed window. `episode` and `drift` are the most recent ones."""
+    """A stream as of its last closed window. `episode` and `drift` are the most recent ones.
+    `labels` has those of the episode's entities that are forecast, by name."""
 
     window_start: datetime | None
     simulated: bool
     episode: EpisodeSummary | None
     drift: Drift | None
+    labels: dict[str, str]
     trust: Trust
     horizons: list[HorizonScore]
     worker: Worker | None
@@ -130,6 +132,7 @@ class EpisodeDetail(Struct):
     windows: list[DriftingWindow]
     drift: Drift | None
     evidence: list[Evidence]
+    labels: dict[str, str]
 
 
 class Reading(Struct):

@@ -76,6 +76,7 @@ class Views:
             simulated=self._simulated or bool(status and status.simulated),
             episode=newest.summary() if newest else None,
             drift=newest.drifts[-1] if newest and newest.drifts else None,
+            labels=self._labels(history, newest.entities) if newest else {},
             trust=judge(horizons, sources, outdated),
             horizons=horizons,
             worker=worker,
@@ -104,9 +105,10 @@ class Views:
         return responses.Timeline(points, shown)
 
     def episode(self, stream: str, episode_id: str, drift_id: str | None) -> responses.EpisodeDetail:
-        for episode in episodes_of(self._history(stream)):
+        history = self._history(stream)
+        for episode in episodes_of(history):
             if episode.first.episode_id == episode_id:
-                return episode.detail(drift_id)
+                return episode.detail(drift_id, self._labels(history, episode.entities))
         raise UnknownError("There is no such episode in the recent history of this stream.")
 
     def entities(self, stream: str, search: str, sort: str, offset: int, limit: int) -> responses.EntityPage:
@@ -128,6 +130,9 @@ class Views:
             for (source, cause), refusals in sorted(grouped.items())
         ]
         return responses.DeadLetters(len(newest_first), DEAD_LETTERS, groups)
+
+    def _labels(self, history: StreamHistory, names: list[str]) -> dict[str, str]:
+        return {name: self._label(name) for name in names if name in history.entities}
 
     def _history(self, stream: str) -> StreamHistory:
         if stream not in self.store.streams:

@@ -29,8 +29,8 @@ export function headline({ state, timeline, domain }) {
     h("h2.lead", news),
     h(
       "dl.facts",
-      fact("Where", entityLinks(episode.entities, HEADLINE_ENTITIES, evidence)),
-      drift && fact("Why", h("ul", facts.map(({ text }) => h("li", text))), contradiction && h("p.muted", contradiction)),
+      fact("Where", entityLinks(episode.entities, state.labels, HEADLINE_ENTITIES, evidence)),
+      drift && fact("Why", h("ul.why", facts.map(({ text }) => h("li", text))), contradiction && h("p.muted", contradiction)),
     ),
     h("a.button.primary", { href: evidence, "data-key": "headline" }, "See the evidence"),
   ];
@@ -47,7 +47,7 @@ function calm(state, timeline, domain) {
     h("h2.lead", text),
     episode
       ? [
-          h("dl.facts", fact("Last", `${when(episode.started, now)}, for ${length(episode, domain)}: ${sentences(episode.summary).news}`), fact("Where", entityLinks(episode.entities, HEADLINE_ENTITIES, episodeAddress(episode.id)))),
+          h("dl.facts", fact("Last", `${when(episode.started, now)}, for ${length(episode, domain)}: ${sentences(episode.summary).news}`), fact("Where", entityLinks(episode.entities, state.labels, HEADLINE_ENTITIES, episodeAddress(episode.id)))),
           h("a.button", { href: episodeAddress(episode.id), "data-key": "headline" }, "See the last episode"),
         ]
       : h("p.muted", `No episode in the last ${plural(timeline.windows.length, "window")}.`),
@@ -83,7 +83,7 @@ export function episodeDetail({ episode: detail, state }) {
       contradiction && h("p.muted", contradiction),
       h(
         "dl.facts",
-        fact("Where", entityLinks(episode.entities, Infinity)),
+        fact("Where", entityLinks(episode.entities, detail.labels)),
         drift && fact("Window", h("nav.segments.wrap", { "aria-label": "Drifting window" }, windows.map(windowLink))),
         drift && fact("Change", `${percent(drift.significance)} of the facts`, kinds.map((kind) => `; ${kind}`)),
       ),

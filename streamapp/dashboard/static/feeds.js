@@ -4,16 +4,18 @@ import { h } from "./dom.js";
 import { count, duration, moment, plural, words } from "./format.js";
 import { clash, empty } from "./parts.js";
 
-export function feeds({ state }) {
+export function feeds({ state, overview }) {
   const title = h("header", h("h2", "Feeds"));
   if (!state) return [title, empty("No worker has reported on this stream.")];
   const { worker, sources, contradictions } = state;
-  const condition = ({ stale }) => (stale ? h("span.state.caution", "Stale") : worker?.reporting ? h("span.state.good", "Not stale") : h("span.state.unknown", "Unknown"));
+  const missing = overview.connection.missing_topics;
+  const condition = ({ stale }) => (stale ? h("span.state.caution", "Stale") : worker?.reporting ? h("span.state.good", "OK") : h("span.state.unknown", "Unknown"));
   const row = (source) => h("tr", h("th", { scope: "row" }, source.name), h("td", condition(source)), h("td.number", source.lag == null ? "–" : plural(source.lag, "message")));
   return [
     title,
     h("table.plain", h("thead", h("tr", h("th", { scope: "col" }, "Source"), h("th", { scope: "col" }, "State"), h("th.number", { scope: "col" }, "Lag"))), h("tbody", sources.map(row))),
     h("p.key", !worker ? "No worker has reported." : worker.reporting ? `Worker ${worker.name} is reporting.` : `Worker ${worker.name} was last heard ${duration(worker.silent_s)} ago.`),
+    missing.length > 0 && h("p.caution", `These topics do not exist, or may not be read: ${missing.join(", ")}.`),
     contradictions.length > 0 && h("details", h("summary", `The last window held ${plural(contradictions.length, "contradiction")}, set aside`), contradictions.map(clash)),
   ];
 }

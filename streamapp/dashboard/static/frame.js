@@ -12,8 +12,8 @@ export function condition(data, lostAt) {
   if (connection.state !== "live") return { tone: "unknown", label: "Loading" };
   const worker = data.state?.worker;
   if (worker?.reporting) return { tone: "good", label: "Live" };
-  const silence = worker ? `No worker has reported for ${duration(worker.silent_s < 60 ? 20 : worker.silent_s - (worker.silent_s % 60))} or more.` : "No worker is reporting.";
-  return { tone: "caution", label: "No worker", warning: data.state?.window_start && `${silence} This is the last that was published.` };
+  const warning = data.state?.window_start && "No worker is reporting on this stream. This is the last that was published.";
+  return { tone: "caution", label: "No worker", warning };
 }
 
 export function showCondition({ tone, label, warning }) {
@@ -39,11 +39,11 @@ export function showTopBar({ overview, state, view, domain }) {
 }
 
 /** Why there is no board to show, or nothing if there is one. */
-export function notice({ overview: { connection, streams }, state, view, domain }) {
+export function notice({ overview: { connection, streams }, state, timeline, entities, view, domain }) {
   const say = (title, ...text) => [h("h2", title), h("p.muted", text)];
   if (connection.state === "connecting") return say("Connecting to Kafka…");
   if (connection.state === "loading") return say("Reading recent history…", "This takes a few seconds.");
-  if (state?.window_start) return null;
+  if (state?.window_start && timeline?.windows.length && entities) return null;
   if (connection.state === "lost") return say("Nothing to show without Kafka", connection.problem);
   if (state) return say("Waiting for the first window", `Forecasts appear when a window of ${duration(domain.window_s)} closes, which takes readings from after its end.`);
   if (streams.length) return say(`Nothing from a stream called “${view.stream}”`, "Choose another at the top of the page.");

@@ -8,7 +8,7 @@ const SHADES = 6;
 
 /** A level is always written out, as a name or on a phone as a number; its colour only repeats that. */
 export function level(index, domain) {
-  const shade = Math.round((index * (SHADES - 1)) / (domain.levels.length - 1));
+  const shade = Math.ceil((index * (SHADES - 1)) / (domain.levels.length - 1) - 0.5);
   return h(`span.level.shade-${shade}`, h("b", { "aria-hidden": "true" }, index + 1), h("span", words(domain.levels[index])));
 }
 
@@ -29,8 +29,11 @@ export function segments(name, choices, chosen, label) {
 
 export const horizonSegments = ({ domain, view }) => segments("horizon", domain.horizons_s, view.horizon, duration);
 
-export function entityLinks(names, shown, more) {
-  const links = names.slice(0, shown).map((name) => h("a.chip", { href: entityAddress(name), "data-key": `chip ${name}` }, name));
+/** Drift can also name things that are not forecast, such as a weather zone. They have no label and no link. */
+export function entityLinks(names, labels, shown = Infinity, more = null) {
+  const chip = (name) =>
+    Object.hasOwn(labels, name) ? h("a.chip", { href: entityAddress(name), "data-key": `chip ${name}` }, labels[name]) : h("span.chip", name);
+  const links = names.slice(0, shown).map(chip);
   return h("span.chips", links, names.length > shown && h("a.more", { href: more }, `and ${names.length - shown} more`));
 }
 

@@ -12,6 +12,7 @@ const VERDICTS = {
   outdated: ["caution", "Forecasts are not live"],
 };
 const WEIGHTS = 8;
+const MARGIN = 0.005;
 
 export function trust({ state: { trust, horizons } }) {
   const [tone, label] = VERDICTS[trust.verdict];
@@ -30,9 +31,9 @@ export function trust({ state: { trust, horizons } }) {
 function skillRow({ horizon_s, scored, macro_f1: ours, persistence_macro_f1: theirs }) {
   const name = h("th", { scope: "row" }, duration(horizon_s));
   if (ours == null || theirs == null) return h("tr", name, h("td.muted", { colspan: 3 }, "no outcomes yet"));
-  const gain = Math.round((ours - theirs) * 100) / 100;
-  const tone = gain > 0 ? ".good" : gain < 0 ? ".bad" : ".muted";
-  return h("tr", { title: `${count(scored)} outcomes` }, name, h("td", h("b", score(ours))), h("td.muted", score(theirs)), h(`td${tone}`, gain ? signed(gain) : "0.00"));
+  const gain = score(ours) - score(theirs);
+  const tone = gain > MARGIN ? ".good" : gain < -MARGIN ? ".bad" : ".muted";
+  return h("tr", { title: `${count(scored)} outcomes` }, name, h("td", h("b", score(ours))), h("td.muted", score(theirs)), h(`td${tone}`, gain ? signed(gain, 3) : score(0)));
 }
 
 export function topWeights({ state, view }) {

@@ -1,0 +1,157 @@
+"""Made-up output records of the Dublin pack. Windows are given by their number."""
+
+from datetime import UTC, datetime, timedelta
+
+from msgspec.structs import replace
+
+from streamapp.facts import Type
+from streamapp.records import (
+    Clash,
+    DeadLetter,
+    Drift,
+    Episode,
+    Evidence,
+    HorizonScore,
+    Observed,
+    Origin,
+    Precedent,
+    Prediction,
+    Reasons,
+    Scores,
+    Status,
+    WeightedEntailment,
+)
+
+START = datetime(2025, 7, 14, 7, tzinfo=UTC)
+HORIZONS = (1800, 3600, 21600, 43200, 64800)
+DELAYS = {"Free": 30, "Low": 120, "Moderate": 240, "Heavy": 450, "Stopped": 900}
+AXIOM = "Nothing is both Free and Stopped"
+
+
+def at(window):
+    return START + timedelta(minutes=10 * window)
+
+
+def iso(window):
+    return at(window).isoformat().replace("+00:00", "Z")
+
+
+def skill(horizon_s=1800, ours=0.6, theirs=0.5, scored=500, text="this route is in the rain"):
+    weights = [WeightedEntailment(text, 0.8)]
+    return HorizonScore(
+        horizon_s=horizon_s,
+        scored=scored,
+        macro_f1=ours,
+        persistence_macro_f1=theirs,
+        brier=0.4,
+        top_weights=weights,
+    )
+
+
+def scores(window, levels=None, stream="dublin", **changes):
+    record = Scores(
+        id=f"scores-{window}",
+        stream=stream,
+        window_start=at(window),
+        observed={name: Observed(level, DELAYS[level]) for name, level in (levels or {}).items()},
+        horizons=[skill(horizon) for horizon in HORIZONS],
+        significance=0.01,
+        stale=[],
+        contradictions=[],
+    )
+    return replace(record, **changes)
+
+
+def prediction(window, entity, level="Free", horizon_s=1800, stream="dublin", **changes):
+    value = DELAYS.get(level, 0)
+    record = Prediction(
+        id=f"{entity}-{window}-{horizon_s}",
+        stream=stream,
+        entity=entity,
+        window_start=at(window),
+        horizon_s=horizon_s,
+        label=level,
+        probabilities={name: 0.6 if name == level else 0.1 for name in DELAYS},
+        expected=value,
+        interval=(value - 20, value + 50),
+        warming_up=False,
+        reasons=Reasons(
+            [WeightedEntailment(f"{entity} is in the rain", 0.3)], [Precedent(entity, at(-9), 1.0, level)]
+        ),
+    )
+    return replace(record, **changes)
+
+
+def window(number, levels, stream="dublin", **changes):
+    """What a worker publishes for a calm window in which every level is forecast to stay."""
+    forecasts = [
+        prediction(number, name, level, horizon, stream)
+        for name, level in levels.items()
+        for horizon in HORIZONS
+    ]
+    return [*forecasts, scores(number, levels, stream, **changes)]
+
+
+def drift(window, entity="46A", episode_id="first", significance=0.3, stream="dublin"):
+    evidence = Evidence(
+        fact=Type("urn:route", "urn:Stopped"),
+        entity=entity,
+        text=f"{entity} is Stopped",
+        change="new",
+        before=0.02,
+        after=0.25,
+        clash=Clash([AXIOM], [f"{entity} is Stopped", f"{entity} is Free"]),
+    )
+    return Drift(
+        id=f"drift-{window}",
+        stream=stream,
+        window_start=at(window),
+        episode_id=episode_id,
+        significance=significance,
+        sudden=True,
+        disruptive=True,
+        entities=[entity],
+        summary=f"{entity} is now Stopped. “{entity} is Stopped” contradicts the earlier “{entity} is Free”.",
+        evidence=[evidence],
+        evidence_total=1,
+    )
+
+
+def episode(first, ended=None):
+    """The start of the episode that a drift event opens or, given its window, the end."""
+    return Episode(
+        id=f"{first.episode_id}-{ended}",
+        stream=first.stream,
+        episode_id=first.episode_id,
+        phase="start" if ended is None else "end",
+        window_start=first.window_start if ended is None else at(ended),
+        started=first.window_start,
+        last_drift=first.window_start,
+        windows=1,
+        peak_significance=first.significance,
+        entities=first.entities,
+        summary=first.summary if ended is None else "No further drift.",
+        evidence=first.evidence,
+    )
+
+
+def status(stream="dublin", **changes):
+    lag = {"bus": 0, "weather": 0, "incident": 0}
+    record = Status(
+        id="status", stream=stream, worker="w1", time=datetime.now(UTC), watermark=None, lag=lag, stale=[]
+    )
+    return replace(record, **changes)
+
+
+def dead_letter(cause="late", reason="its window has closed", payload=b"{}", source="bus"):
+    origin = Origin(f"dublin.{source}", 0, 7)
+    return DeadLetter(
+        id="dead",
+        stream="dublin",
+        source=source,
+        origin=origin,
+        index=None,
+        cause=cause,
+        reason=reason,
+        payload=payload,
+    )

@@ -1,0 +1,246 @@
+"""The page in Chromium."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from playwright.sync_api import expect
+
+from streamapp.dashboard import views
+from streamapp.dashboard.access import Access
+from streamapp.dashboard.server import serve
+from streamapp.domain import Domain
+from streamapp.evaluation.backtest import run_messages
+from streamapp.records import Clash, Drift, Scores
+from streamapp.sources.simulator import Simulator
+from tests.dashboard.samples import AXIOM, dead_letter, drift, episode, scores, skill, status, window
+from tests.dashboard.topics import Topics
+from tests.kafka.broker import LocalKafka, free_port
+
+CALM = {"46A": "Free", "145": "Low", "7": "Free"}
+JAM = CALM | {"46A": "Stopped"}
+
+
+@pytest.fixture(autouse=True)
+def one_heartbeat_is_enough(monkeypatch):
+    monkeypatch.setattr(views, "WORKER_SILENT_AFTER_S", 1800)
+
+
+@pytest.fixture
+def topics():
+    return Topics()
+
+
+@pytest.fixture
+def url(pack, topics):
+    with serve(pack, topics.settings) as url:
+        yield url
+
+
+@pytest.fixture
+def jam(topics):
+    first = drift(2)
+    topics.publish(status(), *window(0, CALM), *window(1, CALM), first, episode(first))
+    topics.publish(*window(2, JAM, significance=first.significance))
+
+
+def test_the_page_follows_a_stream_from_nothing_to_an_all_clear(page, topics, url):
+    page.goto(url)
+    expect(page.locator("#notice")).to_contain_text("Nothing has been published yet")
+    topics.publish(status())
+    expect(page.locator("#notice")).to_contain_text("Waiting for the first window")
+
+    first = drift(1)
+    topics.publish(*window(0, CALM))
+    expect(page.locator("#headline")).to_contain_text("Nothing unusual")
+    expect(page.locator("#clock")).to_have_text("Data up to Mon 14 Jul 2025, 08:10 Dublin time")
+    expect(page.locator("#trust")).to_contain_text("Better than persistence at 5 of 5 horizons")
+    expect(page.locator("#weights")).to_contain_text("this route is in the rain")
+    expect(page.locator("#simulated")).to_be_hidden()
+
+    topics.publish(first, episode(first), *window(1, JAM))
+    expect(page.locator("#headline h2")).to_have_text("46A is now Stopped.")
+    expect(page.locator("#entities tbody tr").first.locator(".level span")).to_have_text(["Stopped"] * 6)
+    expect(page).to_have_title(re.compile("Drift"))
+
+    topics.publish(episode(first, ended=7), *window(7, CALM, stale=["weather"]))
+    topics.publish(status(lag={"bus": 1234}), dead_letter())
+    expect(page.locator("#headline h2")).to_have_text("No drift in the feeds that still report.")
+    expect(page.locator("#feeds tbody tr")).to_contain_text(["1,234 messages", "Stale", "OK"])
+    expect(page.locator("#dead-letters")).to_contain_text("1 × late from bus")
+
+
+def test_a_click_on_drift_in_the_real_pipeline_leads_to_its_explanation(page, topics, tmp_path):
+    simulator, records = Simulator(), []
+    domain = Domain.load(simulator.write_pack(tmp_path))
+    for record in run_messages(domain, simulator.messages(200)):
+        records.append(record)
+        event = (
+            next((one for one in records if isinstance(one, Drift)), None)
+            if isinstance(record, Scores)
+            else None
+        )
+        if event:
+            break
+    topics.publish(*records)
+    clash = next(item.clash for item in event.evidence if item.clash)
+
+    with serve(domain.pack, topics.settings) as url:
+        page.goto(url)
+        expect(page.locator("#simulated")).to_have_text("Simulated data")
+        expect(page.locator("#simulated")).to_be_visible()
+        # Plotly takes the mouse's events on a layer above its markers.
+        page.locator("#significance-chart .trace").last.locator(".point").hover(force=True)
+        expect(page.locator("#significance-chart .hovertext")).to_contain_text("Drift")
+        page.mouse.down()
+        page.mouse.up()
+        expect(page.locator("#drawer .evidence > li")).to_contain_text([item.text for item in event.evidence])
+        expect(page.locator("#drawer details[open] .axioms li")).to_have_text(clash.axioms)
+        expect(page).to_have_url(re.compile(f"episode={event.episode_id}&drift={event.id}"))
+
+        page.locator("#drawer a.chip").first.click()
+        expect(page.locator("#drawer-title")).to_have_text(f"Route {event.entities[0]}")
+        expect(page.locator("#entity-chart .js-line")).to_have_count(2)
+        expect(page.locator("#drawer .chances li")).to_have_count(5)
+        expect(page.locator("#dead-letters")).not_to_contain_text("unreadable")
+
+
+def test_a_link_keeps_the_view(page, topics, url, jam):
+    topics.publish(status("cork"), *window(0, {"220": "Heavy", "208": "Low"}, "cork"))
+    page.goto(url + "?span=x&horizon=5&page=-1&sort=%00")
+    expect(page.locator("#stream option")).to_have_text(["cork", "dublin (drift)"])
+    expect(page.locator("#stream")).to_have_value("dublin")
+    page.get_by_label("Stream").select_option("cork")
+    expect(page.locator("#entities tbody th a")).to_have_text(["220", "208"])
+    page.get_by_role("searchbox").fill("22")
+    expect(page.locator("#entities tbody th a")).to_have_text(["220"])
+    page.locator("#entities td a").nth(1).click()
+    expect(page.locator("#drawer")).to_contain_text("220 is in the rain")
+
+    page.goto(page.url)
+    expect(page.locator("#drawer-title")).to_have_text("Route 220")
+    expect(page.locator("#drawer [aria-current]")).to_have_text("1 h")
+    page.get_by_role("button", name="Close").click()
+    expect(page.get_by_role("searchbox")).to_have_value("22")
+    expect(page.locator("#stream")).to_have_value("cork")
+    page.go_back()
+    expect(page.locator("#drawer")).to_be_visible()
+
+
+def test_the_keyboard_reaches_the_evidence_and_keeps_its_place_through_updates(page, topics, url, jam):
+    page.goto(url)
+    evidence = page.get_by_role("link", name="See the evidence")
+    expect(evidence).to_be_visible()
+    for _ in range(4):  # The skip link, the stream, the route, the evidence.
+        page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text(AXIOM)).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(page.locator("#drawer")).to_be_hidden()
+    expect(evidence).to_be_focused()
+
+    route = page.locator("#entities").get_by_role("link", name="7", exact=True)
+    route.focus()
+    topics.publish(*window(3, JAM | {"7": "Heavy"}))
+    expect(page.locator("#entities tbody th a")).to_have_text(["46A", "7", "145"])
+    expect(route).to_be_focused()
+
+
+def test_markup_in_any_name_stays_text(page, topics, url):
+    name = "<script>window.ran=1</script><img src=x onerror=window.ran=1>&amp;'\"/#?"
+    first = drift(0, name, episode_id=name, stream=name)
+    topics.publish(
+        first, episode(first), status(name, worker=name), dead_letter("invalid", name, name.encode(), name)
+    )
+    extras = {"horizons": [skill(text=name)], "stale": [name], "contradictions": [Clash([name], [name])]}
+    topics.publish(*window(0, {name: "Stopped"}, name, **extras))
+
+    page.goto(url)
+    for part in ("#stream", "#headline", "#episodes", "#entities", "#weights", "#feeds", "#dead-letters"):
+        expect(page.locator(part)).to_contain_text(name)
+    page.get_by_role("searchbox").fill(name)
+    page.get_by_role("link", name="See the evidence").click()
+    expect(page.locator("#drawer .evidence")).to_contain_text(f"{name} is Stopped")
+    page.locator("#drawer a.chip").click()
+    expect(page.locator("#drawer-title")).to_have_text(f"Route {name}")
+    expect(page.locator("#entity-chart .main-svg").first).to_be_visible()
+    expect(page.locator("body script, img[src=x]")).to_have_count(0)
+    assert page.evaluate("window.ran") is None
+
+
+def test_two_thousand_routes_fit_a_phone(page, topics, url):
+    levels = {f"route-{number}": "Free" for number in range(2000)} | {"route-1500": "Stopped"}
+    first = drift(0, "route-1500")
+    topics.publish(status(), first, episode(first), *window(0, levels))
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(url)
+    rows = page.locator("#entities tbody tr")
+    expect(page.locator(".pager")).to_contain_text("1–12 of 2,000")
+    expect(rows.first).to_contain_text("route-1500")
+    # With no room for its name, a level is still told by more than its colour.
+    expect(rows.first.locator(".level b:visible")).to_have_text(["5"] * 6)
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator(".pager")).to_contain_text("13–24 of 2,000")
+    page.get_by_role("searchbox").fill("1999")
+    expect(rows).to_have_count(1)
+
+    rows.locator("th a").click()
+    expect(page.locator("#entity-chart .main-svg").first).to_be_visible()
+    widths = "[document.documentElement.scrollWidth, document.getElementById('drawer').scrollWidth]"
+    assert page.evaluate(widths) == [360, 360]
+
+
+def test_a_token_is_asked_for_once_and_stays_out_of_the_address(page, pack, topics, jam):
+    token = "a-token-for-this-test"
+    with serve(pack, topics.settings, access=Access(token)) as url:
+        page.goto(url + "?entity=46A")
+        for attempt in ("wrong “token”", token):
+            page.get_by_label("Token").fill(attempt)
+            page.keyboard.press("Enter")
+            if attempt != token:
+                expect(page.get_by_text("That token was refused.")).to_be_visible()
+        expect(page.locator("#drawer-title")).to_have_text("Route 46A")
+        assert token not in page.url
+
+        page.goto(url)
+        page.get_by_role("button", name="Forget token").click()
+        expect(page.get_by_label("Token")).to_be_visible()
+        expect(page.locator("#board")).to_be_hidden()
+
+
+def test_a_silent_worker_and_a_lost_server_are_not_shown_as_live(page, pack, topics):
+    topics.publish(status(time=datetime.now(UTC) - timedelta(hours=1)), *window(0, CALM))
+    port = free_port()
+    with serve(pack, topics.settings, port=port) as url:
+        page.goto(url)
+        expect(page.locator("#banner")).to_contain_text("No worker is reporting")
+        topics.publish(status())
+        expect(page.locator("#link")).to_have_text("Live")
+    expect(page.locator("#link")).to_have_text("Disconnected")
+    expect(page.locator("#trust")).to_contain_text("May be out of date")
+    expect(page.locator("#headline h2")).to_have_text("No drift up to Mon 14 Jul, 08:10.")
+
+    with serve(pack, topics.settings, port=port):
+        expect(page.locator("#link")).to_have_text("Live")
+        expect(page.locator("#entities tbody tr")).to_have_count(3)
+
+
+@pytest.mark.kafka
+def test_a_lost_broker_is_announced_and_the_page_goes_on_when_it_returns(page, pack, tmp_path):
+    with LocalKafka(tmp_path) as kafka:
+        topics = Topics(kafka.address).create()
+        topics.publish(status(), *window(0, CALM))
+        with serve(pack, topics.settings) as url:
+            page.goto(url)
+            expect(page.locator("#link")).to_have_text("Live")
+
+            kafka.kill()
+            expect(page.locator("#banner")).to_contain_text("Kafka does not answer")
+            expect(page.locator("#trust")).to_contain_text("May be out of date")
+            expect(page.locator("#entities tbody tr")).to_have_count(3)
+
+            kafka.start()
+            topics.publish(drift(1), scores(1, JAM))
+            expect(page.locator("#headline h2")).to_have_text("46A is now Stopped.")
+            expect(page.locator("#link")).to_have_text("Live")
+            expect(page.locator("#banner")).to_be_empty()

@@ -1,0 +1,108 @@
+import random
+from datetime import UTC, datetime
+
+import pytest
+from msgspec.structs import replace
+
+from streamapp.dashboard.history import ENTITY_WINDOWS, EPISODE_RECORDS, WINDOWS
+from streamapp.dashboard.store import DEAD_LETTERS
+from streamapp.domains import load_pack
+from streamapp.records import Observed, Prediction
+from tests.dashboard import samples
+from tests.dashboard.samples import at, drift, episode, iso, prediction, scores, window
+
+GOOD = prediction(0, "7")
+
+
+@pytest.mark.parametrize(
+    ("payload", "reason"),
+    [
+        (None, "empty"),
+        (b"\xff\x00 not JSON", "malformed"),
+        (GOOD.to_json()[:-9], "truncated"),
+        (GOOD.to_json().replace(b'"7"', b'"\xff"'), "UTF-8"),
+        (b'{"x":' + b"[" * 30_000 + b"]" * 30_000 + b"}", "recursion"),
+        (scores(0).to_json(), "missing required field"),
+        (replace(GOOD, schema_version=2).to_json(), "schema_version is 2"),
+        (replace(GOOD, label="Hazardous").to_json(), "not a level of dublin; check --domain"),
+        (replace(GOOD, horizon_s=7).to_json(), "not a horizon of dublin"),
+        (replace(GOOD, window_start=at(0).replace(tzinfo=None)).to_json(), "no zone"),
+        (replace(GOOD, window_start=datetime.max.replace(tzinfo=UTC)).to_json(), "implausible"),
+        (replace(GOOD, expected=1e300).to_json(), "too large"),
+        (replace(GOOD, entity="x" * 100_000).to_json(), "larger than"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_foreign_or_damaged_record_is_counted_and_the_next_is_read(dashboard, payload, reason):
+    dashboard.store.add(Prediction, payload, 0)
+    dashboard.add(*window(0, {"7": "Low"}))
+
+    overview = dashboard.get("overview")
+    assert overview["skipped"] == 1
+    assert reason in overview["last_skipped"]
+    assert dashboard.get("entity", name="7")["latest"]["label"] == "Low"
+
+
+def test_no_mutation_of_a_record_breaks_an_answer(dashboard):
+    rng, first = random.Random(0), drift(0)
+    records = [GOOD, scores(0, {"7": "Low"}), first, episode(first), samples.status(), samples.dead_letter()]
+    for _ in range(40):
+        for record in records * 10:
+            payload = bytearray(record.to_json())
+            payload[rng.randrange(len(payload))] = rng.choice(b'0189e-"\\x\xc3')
+            dashboard.store.add(type(record), bytes(payload), -0.001)
+        dashboard.add(records[1])
+        for path in ("overview", "state", "timeline", "entities", "dead-letters"):
+            dashboard.get(path)
+        assert dashboard.get("entity", name="7")["observed"]
+    assert 1000 < dashboard.store.skipped < 2400
+
+
+def test_only_the_recent_past_is_kept(dashboard):
+    for number in range(WINDOWS + 50):
+        event = drift(number, episode_id=str(number))
+        dashboard.add(scores(number, {"7": "Low"}), prediction(number, "7"), event, episode(event))
+        dashboard.add(samples.dead_letter())
+
+    history = dashboard.store.streams["dublin"]
+    entity = history.entities["7"]
+    assert (len(history.windows), len(history.drifts), len(history.episodes)) == (
+        WINDOWS,
+        WINDOWS,
+        EPISODE_RECORDS,
+    )
+    assert (
+        len(entity.observed.between(0, 2**40))
+        == len(entity.forecasts[1800].between(0, 2**40))
+        == ENTITY_WINDOWS
+    )
+    assert dashboard.get("dead-letters")["count"] == DEAD_LETTERS
+    assert dashboard.get("timeline", windows=WINDOWS)["windows"][0]["window_start"] == iso(50)
+
+
+def test_the_streams_and_entities_heard_from_longest_ago_make_room(offline):
+    dashboard = offline(pack=load_pack("dublin", {"limits": {"streams": 2, "entities": 2}}))
+    dashboard.add(*(prediction(0, name) for name in "abac"))
+    dashboard.add(scores(0, stream="cork"), scores(0), scores(0, stream="sligo"))
+
+    assert [stream["name"] for stream in dashboard.get("overview")["streams"]] == ["dublin", "sligo"]
+    assert [row["name"] for row in dashboard.get("entities")["rows"]] == ["a", "c"]
+
+
+@pytest.mark.parametrize("stray", [-100_000, 100_000])
+def test_a_record_with_a_wrong_time_matters_only_until_the_next_window(dashboard, stray):
+    for number in (0, 1, stray, 2):
+        dashboard.add(*window(number, {"7": "Low"}))
+
+    expected = [iso(0), iso(1), iso(2)]
+    assert [point["window_start"] for point in dashboard.get("timeline")["windows"]] == expected
+    assert [point["window_start"] for point in dashboard.get("entity", name="7")["observed"]] == expected
+
+
+def test_a_stream_that_starts_again_from_earlier_replaces_what_was_shown(dashboard):
+    dashboard.add(scores(0, {"7": "Low"}), scores(1, {"7": "Low"}), drift(2), scores(2, {"7": "Low"}))
+    dashboard.add(scores(1, observed={"7": Observed("Heavy", 400.1)}))
+
+    assert dashboard.get("state")["episode"] is None
+    observed = dashboard.get("entity", name="7")["observed"]
+    assert [(point["level"], point["value"]) for point in observed] == [(1, 120), (3, 400.1)]
