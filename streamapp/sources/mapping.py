@@ -81,24 +81,24 @@ class Mapper:
         return Mapped(readings.filter(sound), indexes.filter(sound), dict(sorted(refused.items())), flagged)
 
     def _times(self, parts: list[pl.Series], indexes: pl.Series, refused: dict[int, str]) -> pl.Series:
-        column = _tidy(parts[0]) if len(parts) == 1 else _joined(parts)
+        column = _tidy(parts[0]) if len(parts) == 1 else joined_time(parts)
         scale = MICROSECONDS.get(self._mapping.time_format)
         reasons: dict[str, str] = {}
         if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
             times = column.dt.epoch("us")
         else:
-            column = column if scale and column.dtype.is_numeric() else _texts(column)
+            column = column if scale and column.dtype.is_numeric() else as_texts(column)
             epochs = column.cast(pl.Float64, strict=False) * (scale or float("nan"))
             times = epochs.round().cast(pl.Int64, strict=False)
-            if texts := _texts(column.filter(times.is_null())).drop_nulls().unique().to_list():
+            if texts := as_texts(column.filter(times.is_null())).drop_nulls().unique().to_list():
                 known = self._read_texts(texts, reasons)
                 times = times.fill_null(
-                    _texts(column).replace_strict(known, default=None, return_dtype=pl.Int64)
+                    as_texts(column).replace_strict(known, default=None, return_dtype=pl.Int64)
                 )
         times -= self._mapping.time_ends * 1_000_000
         bad = ~times.is_between(self._years[0], self._years[1] - 1).fill_null(False)
         for index, text, time in zip(
-            indexes.filter(bad), _texts(column.filter(bad)), times.filter(bad), strict=True
+            indexes.filter(bad), as_texts(column.filter(bad)), times.filter(bad), strict=True
         ):
             if text in reasons and not self._live:
                 raise AmbiguousRowError(index, reasons[text])
@@ -143,13 +143,13 @@ class Mapper:
                 continue
             if name in self._numbers:
                 fields[name], bad = self._number(name, given[name])
-                for index, text in zip(indexes.filter(bad), _texts(given[name].filter(bad)), strict=True):
+                for index, text in zip(indexes.filter(bad), as_texts(given[name].filter(bad)), strict=True):
                     advice = "set decimal" if "," in text else "if it stands for none, list it under missing"
                     refused[index] = (
                         f"{self._columns.get(name, name)}: {text[:40]!r} is not a number; {advice}"
                     )
             else:
-                fields[name] = self._text(name, _texts(given[name]))
+                fields[name] = self._text(name, as_texts(given[name]))
             if name != self._source.key and (default := self._source.fields[name].default) is not None:
                 fields[name] = fields[name].fill_null(default)
         return fields
@@ -172,7 +172,7 @@ class Mapper:
             numbers = (column.cast(pl.String) if column.dtype == pl.Float32 else column).cast(pl.Float64)
             blank = numbers.is_nan().fill_null(True)
         else:
-            texts = _texts(column)
+            texts = as_texts(column)
             numbers = read_numbers(texts, self._mark if column.dtype == pl.String else None)
             lower = texts.str.to_lowercase()
             blanks = [*BLANKS, *(text.lower() for text in self._mapping.missing if isinstance(text, str))]
@@ -204,7 +204,7 @@ def _tidy(column: pl.Series) -> pl.Series:
     return column.str.strip_chars() if column.dtype == pl.String else column
 
 
-def _texts(column: pl.Series) -> pl.Series:
+def as_texts(column: pl.Series) -> pl.Series:
     if column.dtype == pl.String:
         return column
     if column.dtype.is_float():
@@ -214,9 +214,9 @@ def _texts(column: pl.Series) -> pl.Series:
     return column.cast(pl.String).str.strip_chars()
 
 
-def _joined(parts: list[pl.Series]) -> pl.Series:
+def joined_time(parts: list[pl.Series]) -> pl.Series:
     """A date and a time of day, or the numbers of both, as one text."""
-    texts = [_texts(_tidy(part)).str.strip_suffix(".0") for part in parts]
+    texts = [as_texts(_tidy(part)).str.strip_suffix(".0") for part in parts]
     joined = texts[0]
     for separator, text in zip(" " if len(parts) == 2 else "-- ::", texts[1:], strict=False):
         joined = joined + separator + text
@@ -229,6 +229,6 @@ def _as_numbers(values: tuple[str | float | bool, ...]) -> list[float]:
 
 
 def _is_any(column: pl.Series, values: tuple[str | float | bool, ...]) -> pl.Series:
-    texts = _texts(_tidy(column)).fill_null("").str.to_lowercase()
+    texts = as_texts(_tidy(column)).fill_null("").str.to_lowercase()
     same_number = texts.cast(pl.Float64, strict=False).is_in(_as_numbers(values)).fill_null(False)
     return same_number | texts.is_in([str(as_text(value)).lower() for value in values])

@@ -12,7 +12,7 @@ import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from operator import itemgetter
@@ -80,7 +80,7 @@ class Table:
         rows = [[cell.strip() for cell in row if cell.strip()] for row in max(widths, key=itemgetter(0))[1]]
         return max(rows, key=lambda row: len(row) if len(set(row)) > 1 else 0, default=[])
 
-    def rows(self, columns: Collection[str], optional: Collection[str] = ()) -> Iterator[Rows]:
+    def rows(self, columns: Collection[str], optional: Collection[str] = ()) -> Generator[Rows, None, None]:
         read = {"parquet": self._parquet_rows, "json": self._json_rows, "csv": self._csv_rows}[self.kind]
         for rows in read(list(columns), optional):
             nothing = pl.repeat(None, len(rows.places), dtype=pl.String, eager=True)

@@ -1,0 +1,47 @@
+"""`streamapp check`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamapp.cli.options import Domain
+from streamapp.cli.progress import progress_bar
+from streamapp.errors import StreamappError
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(check)
+
+
+def check(
+    domain: Domain,
+    data: Annotated[Path | None, typer.Option(exists=True, help="Also try the pack on these files.")] = None,
+) -> None:
+    """Find mistakes in a pack and its ontology before a run."""
+    from streamapp.domains import load_pack
+    from streamapp.domains.checks import Finding, check_pack
+    from streamapp.domains.levels import level_bounds
+    from streamapp.learning import Forecaster
+    from streamapp.reasoning import Reasoner, load_ontology
+    from streamapp.sources.trial import try_files
+
+    pack = load_pack(domain)
+    reasoner = Reasoner(load_ontology(pack.ontology_paths))
+    findings = check_pack(pack, reasoner)
+    if not any(finding.serious for finding in findings):
+        try:
+            Forecaster(pack, reasoner, pack.name)
+            if data:
+                with progress_bar("Check") as progress:
+                    trial = try_files(pack, level_bounds(pack, reasoner), data, progress)
+                findings += trial.findings()
+                if trial.windows:
+                    print(trial.summary())
+        except StreamappError as error:
+            findings += map(Finding, str(error).splitlines())
+    for finding in findings:
+        print(f"{'error' if finding.serious else 'note'}: {finding.text}")
+    if count := sum(finding.serious for finding in findings):
+        raise StreamappError(f"{count} mistake{'s' * (count > 1)} to mend")
+    print("No mistakes found." + ("" if data else " Add --data to try the columns too."))

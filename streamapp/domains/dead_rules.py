@@ -1,0 +1,165 @@
+"""Finds rules of an ontology that no reading of its pack could ever set off."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from streamapp.domains.pack import Pack
+from streamapp.domains.sources import Field, Measure
+from streamapp.facts import Role, Type
+from streamapp.reasoning import Ontology
+from streamapp.reasoning.axioms import (
+    And,
+    Chain,
+    Domain,
+    Expression,
+    HasSelf,
+    Inclusion,
+    Range,
+    Some,
+    SomeValue,
+    subexpressions,
+)
+from streamapp.reasoning.datatypes import NUMBER, TEXT, Values, single
+from streamapp.reasoning.vocabulary import OWL
+
+_CALENDAR = {"hour": (0, 24), "weekday": (1, 7), "month": (1, 12), "day_of_year": (1, 366)}
+_WITHIN_READINGS = ("mean", "median", "quantile", "min", "max", "last")
+
+
+class Use(NamedTuple):
+    """A class or property that the pack asserts, with the values that a data property can take."""
+
+    key: str
+    kind: str
+    name: str
+    values: tuple[Values, ...] = ()
+
+
+class DeadRule(NamedTuple):
+    conclusion: str
+    condition: Expression
+    """The part of the rule that never holds."""
+
+
+def uses(pack: Pack) -> Iterator[Use]:
+    for name, source in pack.sources.items():
+        yield Use(f"sources.{name}.class", "class", source.cls)
+        for measure_name, measure in source.measures.items():
+            key = f"sources.{name}.measures.{measure_name}.property"
+            if measure.property and measure.link:
+                yield Use(key, "object property", measure.property)
+            elif measure.property:
+                field = source.fields[measure.of or measure_name]
+                yield Use(key, "data property", measure.property, _reach(measure, field))
+    for name, group in pack.groups.items():
+        yield Use(f"groups.{name}.class", "class", group.cls)
+        for table, links in (("members", group.members), ("contains", group.contains)):
+            for kind, link in links.items():
+                yield Use(f"groups.{name}.{table}.{kind}", "object property", link)
+        for measure_name, summary in group.measures.items():
+            if summary.property:
+                key = f"groups.{name}.measures.{measure_name}.property"
+                yield Use(key, "data property", summary.property, _reach(summary, Field()))
+    for name, trend in pack.trends.items():
+        if trend.property:
+            yield Use(f"trends.{name}.property", "data property", trend.property, (Values(NUMBER),))
+    if calendar := pack.calendar:
+        yield Use("calendar.class", "class", calendar.cls)
+        yield Use("calendar.link", "object property", calendar.link)
+        for part, name in calendar.properties.items():
+            yield Use(f"calendar.properties.{part}", "data property", name, (_between(*_CALENDAR[part]),))
+
+
+def dead_rules(pack: Pack, ontology: Ontology) -> list[DeadRule]:
+    """Pretends that everything the pack can assert holds of one individual, so a rule listed here is dead.
+
+    A rule that is dead only because another one is, is left out.
+    """
+    if any(source.rdf for source in pack.sources.values()):
+        return []
+    reach = _Reach(pack, ontology)
+    dead = [
+        DeadRule(statement.sup, part)
+        for statement in reach.statements
+        if isinstance(statement, Inclusion) and statement.sup in ontology.defined_classes
+        if isinstance(statement.sup, str) and not isinstance(statement.sub, str)
+        for part in reach.obstacles(statement.sub)
+    ]
+    concluded = {
+        part
+        for statement in reach.statements
+        if isinstance(statement, Inclusion)
+        for part in subexpressions(statement.sup)
+    }
+    return list(dict.fromkeys(rule for rule in dead if rule.condition not in concluded))
+
+
+class _Reach:
+    def __init__(self, pack: Pack, ontology: Ontology) -> None:
+        self.statements = [statement for axiom in ontology.axioms for statement in axiom.statements]
+        self._names = {OWL + "Thing", OWL + "topObjectProperty"}
+        self._values: dict[str, set[Values]] = defaultdict(set)
+        for use in uses(pack):
+            self._names.add(pack.iri(use.name))
+            self._values[pack.iri(use.name)].update(use.values)
+        for fact in ontology.facts:
+            self._names.add(fact.cls if isinstance(fact, Type) else fact.property)
+            if not isinstance(fact, Type | Role):
+                self._values[fact.property].add(single(fact.value))
+        size = 0
+        while size < (size := len(self._names) + sum(map(len, self._values.values()))):
+            self._apply_all()
+
+    def obstacles(self, condition: Expression) -> list[Expression]:
+        match condition:
+            case str(name) | HasSelf(name) if name not in self._names:
+                return [condition]
+            case And(parts):
+                return [found for part in parts for found in self.obstacles(part)]
+            case Some(link, filler):
+                return self.obstacles(filler) if link in self._names else [Some(link, OWL + "Thing")]
+            case SomeValue(name, values) if not any(map(values.meet, self._values[name])):
+                return [condition]
+        return []
+
+    def _apply_all(self) -> None:
+        for statement in self.statements:
+            match statement:
+                case Inclusion(condition, conclusion) if not self.obstacles(condition):
+                    self._conclude(conclusion)
+                case Domain(link, conclusion) | Range(link, conclusion) if link in self._names:
+                    self._conclude(conclusion)
+                case Chain(links, implied) if self._names.issuperset(links):
+                    self._names.add(implied)
+                    self._values[implied].update(*(self._values[link] for link in links))
+
+    def _conclude(self, conclusion: Expression) -> None:
+        for part in subexpressions(conclusion):
+            if isinstance(part, str | Some | HasSelf | SomeValue):
+                self._names.add(part if isinstance(part, str) else part.property)
+            if isinstance(part, SomeValue):
+                self._values[part.property].add(part.values)
+
+
+def _reach(measure: Measure, field: Field) -> tuple[Values, ...]:
+    if measure.aggregate in ("count", "std", "share"):
+        return (_between(0, 1 if measure.aggregate == "share" else math.inf),)
+    if field.type == "text":
+        return tuple(map(single, field.values)) or (Values(TEXT),)
+    if measure.aggregate not in _WITHIN_READINGS:
+        return (Values(NUMBER),)
+    low, high = measure.between or (-math.inf, math.inf)
+    low, high = max(low, -math.inf if field.min is None else field.min), min(high, _top(field))
+    if measure.clip:
+        low, high = (min(max(bound, measure.clip[0]), measure.clip[1]) for bound in (low, high))
+    return (_between(low, high),)
+
+
+def _top(field: Field) -> float:
+    return math.inf if field.max is None else field.max
+
+
+def _between(low: float, high: float) -> Values:
+    return Values(NUMBER, low=low, high=high)
