@@ -54,7 +54,7 @@ class Learning(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     embedding: Embedding = "wboe"
     vocabulary: Annotated[int, Meta(ge=1, le=2048)] = 64
-    margin: Positive = 0.5
+    margin: Positive = 1
     """γ in (34)."""
     weighting: Weighting = "consistent"
     """(38), (37) or neither."""

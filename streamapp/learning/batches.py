@@ -50,7 +50,9 @@ class Batcher(Stored):
         self.features = FeatureMaker(pack)
         self.viewer = Viewer(pack, reasoner)
 
-    def batch(self, situation: Situation, snapshot: Materialisation, drift: float) -> Batch | None:
+    def batch(
+        self, situation: Situation, snapshot: Materialisation, significance: float, drifted: bool
+    ) -> Batch | None:
         """None if no entity has a level."""
         target = self._pack.target
         rows = situation.measures.get(target.kind, {})
@@ -63,5 +65,5 @@ class Batcher(Stored):
             np.array([rows[entity][target.measure] for entity in entities], float),
             *self.features.make(situation, entities),
             self.viewer.views(situation, snapshot, entities),
-            drift,
+            max(significance, 1e-6) if drifted else 0,
         )

@@ -138,7 +138,7 @@ class SemanticClassifier(base.Classifier):
         return dict(zip(self._classes, (scores / scores.sum()).tolist(), strict=True))
 
     def _view(self, x: Mapping[Any, Any]) -> tuple[list[str], frozenset[Fact]]:
-        values = {name: value for name, value in x.items() if isinstance(value, str | bool)} | _numbers(x)
+        values = _numbers(x) | {name: value for name, value in x.items() if isinstance(value, str | bool)}
         facts = [
             Value(SUBJECT, self._properties[n], value) for n, value in values.items() if n in self._properties
         ]
@@ -147,5 +147,7 @@ class SemanticClassifier(base.Classifier):
         return classes, self._reasoner.clash_core(view.assertions)
 
 
-def _numbers(x: Mapping[Any, Any]) -> dict[Any, Any]:
-    return {name: value for name, value in x.items() if isinstance(value, Real) and math.isfinite(value)}
+def _numbers(x: Mapping[Any, Any]) -> dict[Any, float]:
+    return {
+        name: float(value) for name, value in x.items() if isinstance(value, Real) and math.isfinite(value)
+    }

@@ -15,6 +15,8 @@ from streamapp.learning.weights import learn_weights
 from streamapp.reasoning import Reasoner
 
 ITERATIONS = 4
+# The weights have length 1. This puts WBOE a little below the numeric features, which have unit variance.
+EMBEDDING_SCALE = 4
 
 
 class Embedder(Stored):
@@ -26,7 +28,11 @@ class Embedder(Stored):
         self._task, self._settings = task, settings
         horizons, size = len(task.horizons), settings.vocabulary
         self.dtype = sample_type(horizons, task.shared, task.ahead, size)
-        self.width = task.shared + task.ahead + size
+        self.cuts = compress(np.array(task.bounds), settings.knee)
+        # Soft steps at the bounds say how near the next level is. One bound alone gives them no scale.
+        self._steps = self.cuts if len(self.cuts) > 1 else self.cuts[:0]
+        self._softness = np.median(np.diff(self._steps)) / 2 if len(self._steps) else 1
+        self.width = task.shared + task.ahead + len(self._steps) + size
         self.vocabulary = Vocabulary(size)
         self.clashes = ClashTable(reasoner)
         self.shared = Scaler((task.shared,))
@@ -52,8 +58,9 @@ class Embedder(Stored):
         x[..., :shared] = self.shared.scale(samples["shared"])
         own = samples["ahead"][horizons % len(samples), :, horizons]
         x[..., shared : shared + ahead] = self.ahead.scale(own.swapaxes(0, 1)).swapaxes(0, 1)
-        # Scaled so that equal weights give BOE itself.
-        x[..., shared + ahead :] = samples["bag"] * (self.weights[:, None] * self.weights.shape[1] ** 0.5)
+        size = self.vocabulary.size
+        x[..., shared + ahead : -size] = np.tanh((samples["value"][..., None] - self._steps) / self._softness)
+        x[..., -size:] = samples["bag"] * (self.weights[:, None] * EMBEDDING_SCALE)
         return x
 
     def consistency(self, queries: Samples, bags: Floats | Bools, cores: Ints) -> Floats:

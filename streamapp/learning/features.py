@@ -113,6 +113,15 @@ class FeatureMaker(Stored):
             ahead += later
         return np.concatenate(shared, axis=1), np.concatenate(ahead, axis=2)
 
+    def origins(self) -> tuple[list[str], list[str]]:
+        """The measure behind each column that `make` returns. It is empty for the time."""
+        shared, ahead = [""] * (2 * len(self._cycles) + 1), [""]
+        for features, history in zip(self._groups, self._histories, strict=True):
+            measures = features.measures
+            shared += measures * (history.shared // len(measures))
+            ahead += [name for name in (*measures, measures[0]) for _ in features.profiles]
+        return shared, ahead
+
     def state(self) -> State:
         return super().state() | {"histories": [history.state() for history in self._histories]}
 

@@ -79,7 +79,7 @@ class Forecaster(Stored):
         self, situation: Situation, materialisation: Materialisation, significance: float, drifted: bool
     ) -> Step:
         """Learns from the labels that this window brings, then forecasts from it."""
-        batch = self.batcher.batch(situation, materialisation, max(significance, 1e-6) if drifted else 0)
+        batch = self.batcher.batch(situation, materialisation, significance, drifted)
         if batch is None:
             return Step([], {}, self._scores(self._ranked()))
         forecasts = self.learner.step(batch)

@@ -14,7 +14,7 @@ from streamapp.learning.local import LocalModel
 from streamapp.learning.memory import Memory, Samples
 from streamapp.learning.online import OnlineModel, ReplayedNetwork
 from streamapp.learning.plugin import PluginModel
-from streamapp.learning.scaling import compress, expand
+from streamapp.learning.scaling import expand
 from streamapp.learning.skill import Skill
 from streamapp.learning.task import Task
 from streamapp.reasoning import Reasoner
@@ -41,7 +41,6 @@ class Learner(Stored):
 
     def __init__(self, task: Task, settings: Learning, reasoner: Reasoner) -> None:
         self.task, self._settings = task, settings
-        self._cuts = compress(np.array(task.bounds), settings.knee)
         self.embedder = Embedder(task, settings, reasoner)
         self.memory = Memory(settings.memory, self.embedder.dtype, max(task.horizons))
         model = PluginModel if settings.model else ReplayedNetwork
@@ -141,7 +140,7 @@ class Learner(Stored):
         near = _greatest(weights, settings.nearest)
         weights = np.take_along_axis(weights, near, -1).clip(0)
         scenarios = local.forecast(x, samples["value"], guesses, near, weights)
-        levels = np.searchsorted(self._cuts, scenarios.values)
+        levels = np.searchsorted(self.embedder.cuts, scenarios.values)
         opinion = level_probabilities(scenarios, levels, samples["level"], self.task.levels)
 
         share = self.skill.local_share() if settings.local_share is None else np.array([settings.local_share])

@@ -12,6 +12,8 @@ from streamapp.state import State
 
 GLOBAL_PENALTY = 100.0
 LOCAL_PENALTY = 3.0
+# In standard deviations. A query far beyond every sample must not make the fit singular.
+REACH = 8
 # Where no sample has any weight, all count alike.
 LEAST_WEIGHT = 1e-4
 
@@ -56,7 +58,7 @@ class LocalModel(Stored):
             changes = samples["result"][:, horizon] - samples["value"]
             self.coefficients[horizon], fitted = _ridge(x, changes)
             self.directions[at] = np.column_stack([fitted, samples["value"], samples["guess"][:, horizon]])
-            self.spread[horizon] = self.directions[at].std(0) + 1e-9
+            self.spread[horizon] = self.directions[at].std(0) + 1e-30
             self.residuals[at], self.valid[at] = changes - fitted, True
             self.bags[at], self.cores[at] = samples["bag"], samples["core"]
             self.windows[at], self.outcomes[at] = samples["window"], samples["outcome"][:, horizon]
@@ -78,6 +80,7 @@ class LocalModel(Stored):
         offsets = np.ones((*near.shape, 4))
         offsets[..., 1:] = (self.directions / self.spread).reshape(-1, 3).take(near, axis=0)
         offsets[..., 1:] -= (query / self.spread)[:, :, None]
+        offsets.clip(-REACH, REACH, out=offsets)
         residuals = self.residuals.take(near)
         weighted = (offsets * weights[..., None]).swapaxes(-1, -2)
         moves = np.linalg.solve(

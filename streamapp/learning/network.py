@@ -6,8 +6,8 @@ from streamapp.learning.arrays import Floats, Ints, Stored
 
 HIDDEN = 64
 RATE = 2e-3
-DECAY = 0.4
-AVERAGING = 0.004
+DECAY = 0.6
+AVERAGING = 0.002
 
 
 class Network(Stored):
