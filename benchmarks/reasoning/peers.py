@@ -3,7 +3,8 @@
 python -m benchmarks.reasoning.peers GENERATOR --jars JARS
 
 rustdl only reads files, so the time of a call that loads the file and does no reasoning is taken off.
-It has one call for types and one for roles. ELK gives no roles, and is timed on types alone.
+It has one call for types and one for roles. ELK gives no roles, and is timed on types alone. It
+does not apply a range to a property assertion, so it is not expected to find the one class that needs it.
 """
 
 import argparse
@@ -18,11 +19,12 @@ from statistics import median
 import rdflib
 import rustdl
 
-from benchmarks.reasoning.workload import Workload, timed
+from benchmarks.reasoning.workload import NS, Workload, timed
 from streamapp.facts import Role, Type
 
 TARGETS = {"rustdl, types and roles": 10, "rustdl, types alone": 10, "ELK, types alone": 20}
 REPEATS = 3
+BY_RANGE_ONLY = NS + "Operated"
 
 
 def start_elk(jars, static_file):
@@ -92,12 +94,10 @@ def main():
                 direct_types, rustdl_roles, types_time, roles_time = ask_rustdl(whole_file)
                 runs = [timed(reasoner.materialise, workload.snapshot(number)) for _ in range(REPEATS)]
                 ours = reasoner.static | runs[0][0].entailments
-                if (
-                    not ours
-                    == elk_types | rustdl_roles
-                    == with_superclasses(reasoner, direct_types) | rustdl_roles
-                ):
-                    sys.exit(f"snapshot {number}: the answers differ")
+                if ours != with_superclasses(reasoner, direct_types) | rustdl_roles:
+                    sys.exit(f"snapshot {number}: rustdl's answer differs")
+                if elk_types != {f for f in ours if isinstance(f, Type) and f.cls != BY_RANGE_ONLY}:
+                    sys.exit(f"snapshot {number}: ELK's answer differs")
                 times["streamapp"].append(min(spent for _, spent in runs))
                 for name, spent in zip(TARGETS, (types_time + roles_time, types_time, elk_time), strict=True):
                     times[name].append(spent)

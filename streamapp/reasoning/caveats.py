@@ -9,20 +9,21 @@ from collections.abc import Sequence
 from streamapp.facts import Fact, Value
 from streamapp.reasoning.datatypes import Values, single
 from streamapp.reasoning.normal_form import NormalForm
-from streamapp.reasoning.saturation import TYPES, Saturation
+from streamapp.reasoning.saturation import Saturation
 from streamapp.reasoning.vocabulary import UNNAMED, local_name
 
 
 def open_ranges(form: NormalForm, static: Saturation, facts: Sequence[Fact]) -> list[str]:
-    state = Saturation(static.rules, [static]).tell(facts)
-    asserted: dict[str, list[tuple[str, Values]]] = {}
+    state = Saturation(static.rules, static.own).tell(facts)
+    about: dict[str, list[tuple[str, Values]]] = {}
     for fact in facts:
         if isinstance(fact, Value):
-            asserted.setdefault(fact.subject, []).append((fact.property, single(fact.value)))
+            about.setdefault(fact.subject, []).append((fact.property, single(fact.value)))
+    for concept, promise in form.promised_values.items():
+        for node in (*static.own.members.get(concept, ()), *state.own.members.get(concept, ())):
+            about.setdefault(node, []).append((promise.property, promise.values))
     found = set()
-    for node, row in {**static.tables[TYPES], **state.tables[TYPES]}.items():
-        promised = [form.promised_values[concept] for concept in row if concept in form.promised_values]
-        known = [*asserted.get(node, ()), *((promise.property, promise.values) for promise in promised)]
+    for node, known in about.items():
         decided = [
             (form.schema.lineage(name), data.clip(values) or values)
             for name, values in known

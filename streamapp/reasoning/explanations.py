@@ -13,8 +13,9 @@ from streamapp.facts import Entailment, Fact, Role, Type, sort_key
 from streamapp.reasoning.axioms import Axiom
 from streamapp.reasoning.normal_form import NormalForm
 from streamapp.reasoning.ontology import Ontology
-from streamapp.reasoning.rules import RuleIndex, subjects_table
-from streamapp.reasoning.saturation import ALWAYS, Saturation, Why, individuals_of
+from streamapp.reasoning.rules import RuleIndex
+from streamapp.reasoning.saturation import Saturation, Why, individuals_of
+from streamapp.reasoning.tables import ALWAYS, FORWARD, premise
 from streamapp.reasoning.vocabulary import SAME_AS, THING, TOP_ROLE, local_name
 
 _REMEMBERED = 1024
@@ -39,24 +40,29 @@ def close(
     """The closure of an ontology by itself."""
     closure = Saturation(rules, traced=traced)
     closure.introduce([*form.individuals, *individuals])
-    closure.pending_types += [(node, concept, ALWAYS, source) for node, concept, source in form.memberships]
+    for node, concept, source in form.memberships:
+        closure.add_members(concept, {node: ALWAYS}, traced and {node: source})
     return closure.tell(facts)
 
 
-def _follows(goal: Entailment | None, static: Saturation, facts: Sequence[Fact], traced: bool) -> Why | None:
-    """The root of a proof, with the saturation that traced it. Everything follows from a clash."""
-    state = Saturation(static.rules, [static], traced=traced)
-    if static.clashes:
-        return static.clash_traces[0], state
+def _derive(goal: Entailment | None, static: Saturation, facts: Sequence[Fact], traced: bool) -> Saturation:
+    state = Saturation(static.rules, static.own, traced=traced)
+    state.clashes, state.clash_traces = static.clashes, list(static.clash_traces)
     state.introduce(individuals_of([goal] if goal else []))
-    state.tell(facts)
-    if isinstance(goal, Type) and goal.cls in state.types_of(goal.subject):
-        return (goal.subject, goal.cls), state
+    return state.tell(facts)
+
+
+def _holds(goal: Entailment | None, state: Saturation) -> bool:
     if isinstance(goal, Role):
-        rows = [lookup(goal.object) or () for lookup in state.lookups(subjects_table(goal.property))]
-        if any(goal.subject in row for row in rows):
-            return (goal.subject, goal.property, goal.object), state
-    return (state.clash_traces[0], state) if state.clashes else None
+        found = state.neighbours(goal.property, FORWARD, (goal.subject,))
+        return any(goal.object in rows.get(goal.subject, ()) for rows in found)
+    return goal is not None and bool(state.select(goal.cls, (goal.subject,)))
+
+
+def _follows(goal: Entailment | None, static: Saturation, facts: Sequence[Fact]) -> bool:
+    """Everything follows from a clash."""
+    state = _derive(goal, static, facts, traced=False)
+    return bool(state.clashes) or _holds(goal, state)
 
 
 class Explainer:
@@ -74,14 +80,20 @@ class Explainer:
         if goal and _is_tautology(goal):
             return Explanation((), ())
         facts = sorted(assertions, key=sort_key)
-        proof = _follows(goal, self._static, facts, traced=True)
-        return proof and self._minimal(goal, *self._leaves(*proof), set(facts))
+        state = _derive(goal, self._static, facts, traced=True)
+        if goal and _holds(goal, state):
+            root = premise(goal) if isinstance(goal, Role) else (goal.subject, goal.cls)
+        elif state.clashes:
+            root = state.clash_traces[0]
+        else:
+            return None
+        return self._minimal(goal, *self._leaves(root, state), set(facts))
 
     def contradictions(self, assertions: Iterable[Fact]) -> list[Explanation]:
         """Minimal clashes, until the assertions that are in none of them are consistent."""
         facts = sorted(assertions, key=sort_key)
         found: list[Explanation] = []
-        while (state := Saturation(self._rules, [self._static], traced=True).tell(facts)).clashes:
+        while (state := _derive(None, self._static, facts, traced=True)).clashes:
             given, blamed = set(facts), set[Fact]()
             for root in state.clash_traces:
                 axioms, used = self._leaves(root, state)
@@ -95,7 +107,7 @@ class Explainer:
         return sorted(found, key=lambda explanation: [sort_key(fact) for fact in explanation.assertions])
 
     def _leaves(self, root: Why, state: Saturation) -> tuple[tuple[Axiom, ...], tuple[Fact, ...]]:
-        own, static = state.trace or {}, self._static.trace or {}
+        own, static = state.trace, self._static.trace
         axioms: dict[Axiom, None] = {}
         facts: dict[Fact, None] = {}
         seen, pending = set(), [root]
@@ -130,12 +142,12 @@ class Explainer:
         closure = self._closure_of(axioms)
         for position in reversed(kept):
             fewer = tuple(other for other in kept if other != position)
-            if _follows(goal, closure, [facts[other] for other in fewer], traced=False):
+            if _follows(goal, closure, [facts[other] for other in fewer]):
                 kept = fewer
         needed = [facts[position] for position in kept]
         for axiom in axioms:
             others = tuple(other for other in axioms if other is not axiom)
-            if _follows(goal, self._closure_of(others), needed, traced=False):
+            if _follows(goal, self._closure_of(others), needed):
                 axioms = others
         return axioms, kept
 

@@ -72,6 +72,11 @@ class TripleGraph:
         self._parts = 0
         return self._words(node, 0)
 
+    def operand(self, node: Node | None) -> str:
+        """In brackets, unless it is a name."""
+        self._parts = 0
+        return self._words(node, 1)
+
     def _words(self, node: Node | None, depth: int) -> str:
         self._parts += 1
         if depth > MAX_NESTING:

@@ -65,7 +65,6 @@ _PARTS = frozenset(
 _VERBS = {
     RDFS + "subClassOf": "SubClassOf",
     OWL + "equivalentClass": "EquivalentTo",
-    OWL + "disjointWith": "DisjointWith",
     RDFS + "subPropertyOf": "SubPropertyOf",
     OWL + "equivalentProperty": "EquivalentTo",
     RDFS + "domain": "Domain",
@@ -154,6 +153,9 @@ class OwlReader:
         elif predicate == OWL + "propertyChainAxiom":
             links = " o ".join(map(words, self._graph.items(target) or [target]))
             self._add(f"{links} SubPropertyOf {words(subject)}", partial(self._chain, subject, target))
+        elif predicate == OWL + "disjointWith":
+            text = f"Nothing is both {self._graph.operand(subject)} and {self._graph.operand(target)}"
+            self._add(text, lambda: [Disjoint((self._read.cls(subject), self._read.cls(target)))])
         elif not (self._is_annotation_property(subject) and predicate.startswith(RDFS)):
             text = f"{words(subject)} {_VERBS.get(predicate, local_name(predicate))} {words(target)}"
             self._add(text, partial(self._relation, subject, predicate, target))
@@ -229,8 +231,6 @@ class OwlReader:
                 Inclusion(read.cls(subject), read.cls(target)),
                 Inclusion(read.cls(target), read.cls(subject)),
             ]
-        if predicate == OWL + "disjointWith":
-            return [Disjoint((read.cls(subject), read.cls(target)))]
         if predicate == OWL + "hasKey":
             return [Key(read.cls(subject), tuple(map(read.property, read.items(target))))]
         if predicate == OWL + "sameAs":
@@ -280,7 +280,8 @@ class OwlReader:
                 return [Disjoint(tuple(One(read.individual(member)) for member in read.items(members)))]
             raise UnsupportedError
 
-        self._add(f"{kind} {graph.words(members)}", statements)
+        opening = "Nothing is more than one of" if kind == "AllDisjointClasses" else f"{kind}:"
+        self._add(f"{opening} {', '.join(map(graph.operand, graph.items(members) or [members]))}", statements)
 
     def _denial(self, subject: Node | None, name: Node | None, target: Node | None) -> list[Statement]:
         if target is None:

@@ -7,15 +7,16 @@ from functools import cached_property, lru_cache
 from msgspec import Struct
 
 from streamapp.errors import StreamappError
-from streamapp.facts import Entailment, Fact, Role, Type, Value
+from streamapp.facts import Entailment, Fact, Type, Value
 from streamapp.reasoning.caveats import open_ranges
 from streamapp.reasoning.explanations import Explainer, Explanation, close
 from streamapp.reasoning.normal_form import NormalForm
 from streamapp.reasoning.ontology import Ontology
-from streamapp.reasoning.rules import RuleIndex, leading_to_clash, subjects_table
+from streamapp.reasoning.rules import RuleIndex, leading_to_clash
 from streamapp.reasoning.saturation import Saturation
+from streamapp.reasoning.tables import Tables
 from streamapp.reasoning.unions import UnionIndex
-from streamapp.reasoning.vocabulary import NOTHING, SAME_AS, THING, TOP_ROLE, UNNAMED
+from streamapp.reasoning.vocabulary import NOTHING, PAST_UNNAMED, SAME_AS, THING, TOP_ROLE, UNNAMED
 
 _PROBE = UNNAMED + "probe"
 
@@ -69,7 +70,7 @@ class Reasoner:
     def static(self) -> frozenset[Entailment]:
         """What the ontology entails alone."""
         self._require_consistent()
-        return frozenset(_entailments(self._static))
+        return _entailments(self._static.own)
 
     @cached_property
     def _static_rows(self) -> dict[tuple[str, str | None], frozenset[str]]:
@@ -91,9 +92,9 @@ class Reasoner:
         """All that a snapshot entails. Assertions that contradict each other are set aside, and reported."""
         self._require_consistent()
         facts = tuple(assertions)
-        state = Saturation(self._rules, [self._static]).tell(facts)
+        state = Saturation(self._rules, self._static.own).tell(facts)
         if not state.clashes:
-            return Materialisation(facts, self.static.intersection(facts).union(_entailments(state)))
+            return Materialisation(facts, _entailments(state.own, self.static.intersection(state.restated)))
         contradictions = tuple(self._explainer.contradictions(facts))
         set_aside = frozenset(fact for clash in contradictions for fact in clash.assertions)
         rest = self.materialise(fact for fact in facts if fact not in set_aside)
@@ -102,7 +103,9 @@ class Reasoner:
     def consistent(self, *snapshots: Iterable[Fact]) -> bool:
         """Whether the ontology and all these snapshots can hold together."""
         facts = [fact for snapshot in snapshots for fact in snapshot]
-        return not (self._static.clashes or Saturation(self._clash_rules, [self._static]).tell(facts).clashes)
+        return not (
+            self._static.clashes or Saturation(self._clash_rules, self._static.own).tell(facts).clashes
+        )
 
     def explain(self, fact: Entailment | None, assertions: Iterable[Fact] = ()) -> Explanation | None:
         """Why the fact holds or, for None, why the assertions clash. None if that is not so."""
@@ -139,31 +142,26 @@ class Reasoner:
 
     def _probe(self, *classes: str) -> frozenset[str]:
         """The concepts of something of which only these classes are known."""
-        state = Saturation(self._rules, [self._static]).tell([Type(_PROBE, cls) for cls in classes])
-        return frozenset([NOTHING] if state.clashes or self._static.clashes else state.types_of(_PROBE))
+        state = Saturation(self._rules, self._static.own).tell([Type(_PROBE, cls) for cls in classes])
+        if state.clashes or self._static.clashes:
+            return frozenset([NOTHING])
+        return frozenset(concept for concept, members in state.own.members.items() if _PROBE in members)
 
     def _require_consistent(self) -> None:
         if self._static.clashes and (clash := self.explain(None)):
             raise StreamappError("the ontology contradicts itself:\n  " + "\n  ".join(clash.axioms))
 
 
-def _entailments(state: Saturation) -> list[Entailment]:
-    """The named part of what a saturation adds to the closure below it."""
-    found: list[Entailment] = [
-        Type(node, concept)
-        for node, concepts in state.new_types()
-        if not node.startswith(UNNAMED)
-        for concept in concepts
-        if concept != THING and not concept.startswith(UNNAMED)
-    ]
-    for table, rows in state.tables.items():
-        role = table[1:]
-        if table == subjects_table(role) and role not in (SAME_AS, TOP_ROLE) and not role.startswith(UNNAMED):
-            found += [
-                Role(subject, role, node)
-                for node, subjects in rows.items()
-                if not node.startswith(UNNAMED)
-                for subject in subjects
-                if not subject.startswith(UNNAMED)
-            ]
-    return found
+def _entailments(tables: Tables, further: Iterable[Entailment] = ()) -> frozenset[Entailment]:
+    """The facts that have only names in them. Comparing with a range is quicker than `startswith`."""
+    low, high = UNNAMED, PAST_UNNAMED
+    parts: list[Iterable[Entailment]] = []
+    for role, relation in tables.relations.items():
+        if role not in (SAME_AS, TOP_ROLE) and not role.startswith(UNNAMED):
+            edges = relation.edges
+            unnamed = [edge for edge in edges if high > edge.subject >= low or high > edge.object >= low]
+            parts.append(edges.keys() - unnamed if unnamed else edges)
+    for concept, members in tables.members.items():
+        if concept != THING and not concept.startswith(UNNAMED):
+            parts.append([Type(node, concept) for node in members if not high > node >= low])
+    return frozenset(further).union(*parts)

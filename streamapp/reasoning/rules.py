@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from streamapp.reasoning.axioms import Axiom
 from streamapp.reasoning.datatypes import Values
+from streamapp.reasoning.tables import BACKWARD, FORWARD
 from streamapp.reasoning.values import DataSchema
 from streamapp.reasoning.vocabulary import NOTHING, SAME_AS, THING
 
@@ -45,21 +46,12 @@ class Rule(Struct, frozen=True):
     values: Values = Values()
 
 
-def subjects_table(role: str) -> str:
-    """The name of the table that gives a role's subjects by object."""
-    return "<" + role
-
-
-def objects_table(role: str) -> str:
-    return ">" + role
-
-
 class ConceptRules(Struct):
     implies: list[tuple[str, Source]] = []
     both: dict[str, list[tuple[str, Source]]] = {}
     """By the other premise."""
-    fills: list[tuple[str, str, str]] = []
-    """The role, its subjects table, and the concept concluded."""
+    fills: list[tuple[str, str]] = []
+    """The role, and the concept concluded."""
     others: list[Rule] = []
 
 
@@ -73,8 +65,6 @@ class RoleRules(Struct):
     """The role that follows this one in a chain, and the role concluded."""
     ends: list[tuple[str, str, Source]] = []
     keys: list[Rule] = []
-    by_subject: bool = False
-    """Whether any rule looks this role up by its subject."""
 
 
 class RuleIndex:
@@ -94,6 +84,12 @@ class RuleIndex:
         self.universal = THING in self.concepts
         """Whether something holds of every individual, however little is said of it."""
 
+    def directions(self, role: str) -> list[str]:
+        """Those in which some rule follows the role."""
+        rules = self.roles.get(role, RoleRules())
+        uses = {FORWARD: rules.ends, BACKWARD: rules.starts or rules.fillers}
+        return [direction for direction, used in uses.items() if used or rules.keys or self.equality]
+
     def _add(self, rule: Rule) -> None:
         first, last, result = rule.premises[0], rule.premises[-1], rule.conclusions[0]
         match rule.kind:
@@ -104,7 +100,7 @@ class RuleIndex:
                 self.concepts[last].both.setdefault(first, []).append((result, rule.source))
             case Kind.SOME:
                 self.roles[first].fillers[last] = result
-                self.concepts[last].fills.append((first, subjects_table(first), result))
+                self.concepts[last].fills.append((first, result))
             case Kind.DOMAIN:
                 self.roles[first].domains.append((result, rule.source))
             case Kind.RANGE:
@@ -116,12 +112,10 @@ class RuleIndex:
             case Kind.CHAIN:
                 self.roles[first].starts.append((last, result, rule.source))
                 self.roles[last].ends.append((first, result, rule.source))
-                self.roles[last].by_subject = True
             case Kind.KEY:
                 self.concepts[first].others.append(rule)
                 for role in rule.premises[1:]:
                     self.roles[role].keys.append(rule)
-                    self.roles[role].by_subject = True
             case _:
                 self.concepts[first].others.append(rule)
 

@@ -1,4 +1,4 @@
-"""Applies the completion rules until nothing more follows.
+"""Applies the completion rules, a batch of facts at a time, until nothing more follows.
 
 A saturation is an overlay: it reads the closures below it and writes only its own tables, so dropping
 it undoes it. Every fact carries a mask of the worlds in which it holds. A rule ANDs its premises'
@@ -9,278 +9,152 @@ A witness is made only once something needs it, so every node exists in the worl
 what lets owl:Nothing on any node be a clash, and lets a witness be equated with an individual.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
-from typing import Any, Protocol, TypeAlias
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import reduce
+from operator import or_
+from typing import Any, Literal, TypeAlias
 
 from streamapp.errors import StreamappError
-from streamapp.facts import Fact, Role, Type
-from streamapp.reasoning import identity
+from streamapp.facts import Fact, Role, Type, Value
+from streamapp.reasoning import identity, inferences
+from streamapp.reasoning.axioms import Axiom
 from streamapp.reasoning.datatypes import Values, single
-from streamapp.reasoning.rules import Kind, RoleRules, Rule, RuleIndex, objects_table, subjects_table
+from streamapp.reasoning.rules import RuleIndex
+from streamapp.reasoning.tables import (
+    ALWAYS,
+    Closure,
+    Edges,
+    Nodes,
+    Relation,
+    Tables,
+    absorb,
+    beyond,
+    premise,
+)
 from streamapp.reasoning.vocabulary import DIFFERENT_FROM, NOTHING, SAME_AS, THING
 
-ALWAYS = -1
-TYPES = "types"
-
-Row: TypeAlias = dict[Any, int]
-"""Masks, by concept, by the node at a role's other end, or by data property and set of values."""
-Lookup: TypeAlias = Callable[[str], Row | None]
 Why: TypeAlias = Any
 """Axioms, assertions and premises, in nested tuples. A premise is (x, concept) or (x, role, y)."""
-
-_NO_RULES = RoleRules()
-
-
-class Closure(Protocol):
-    def lookup(self, table: str) -> Lookup | None:
-        """What finds a node's row in this table, or None if there is no such table."""
-
-    def table_names(self) -> Iterable[str]: ...
+Whys: TypeAlias = Mapping[Any, Why] | Literal[False]
+"""Why each fact of a batch holds. Written `traced and {...}`, so that it costs nothing untraced."""
 
 
 class Saturation:
     def __init__(
-        self, rules: RuleIndex, below: Sequence[Closure] = (), worlds: int = ALWAYS, traced: bool = False
+        self,
+        rules: RuleIndex,
+        static: Tables | None = None,
+        history: Closure | None = None,
+        worlds: int = ALWAYS,
+        traced: bool = False,
     ) -> None:
-        """The first closure below holds in every world."""
-        self.rules = rules
-        self.worlds = worlds
-        self.tables: dict[str, dict[str, Row]] = defaultdict(dict)
+        self.rules, self.worlds, self.traced = rules, worlds, traced
+        self.own = Tables()
+        self.static = static or Tables()
+        self.closures: list[Closure] = (
+            [self.static, history, self.own] if history else [self.static, self.own]
+        )
         self.clashes = 0
         """The mask of the inconsistent worlds."""
-        self.trace: dict[tuple[Any, ...], Why] | None = {} if traced else None
-        """The first derivation of each fact."""
+        self.trace: dict[tuple[Any, ...], Why] = {}
+        """The first derivation of each fact, if traced."""
         self.clash_traces: list[Why] = []
-        self.pending_types: list[tuple[str, str, int, Why]] = []
-        self.pending_edges: dict[str, list[tuple[str, str, int, Why]]] = defaultdict(list)
-        self.pending_values: list[tuple[str, str, Values, int, Why]] = []
-        self._below = below
-        self._lookups: dict[str, list[Lookup]] = {}
-        self._types = self.tables[TYPES]
-        self._types_below = self.lookups(TYPES)[:-1]
+        self.restated: list[Fact] = []
+        """Assertions that the static closure has already, and so this one has not."""
+        self.pending_values: deque[tuple[str, str, Values, int, Why]] = deque()
+        self._pending_members: dict[str, Nodes] = {}
+        self._pending_edges: dict[str, Edges] = {}
 
-    def lookup(self, table: str) -> Lookup | None:
-        return self.tables[table].get if table in self.tables else None
-
-    def table_names(self) -> list[str]:
-        return [*self.tables, *(name for closure in self._below for name in closure.table_names())]
-
-    def lookups(self, table: str) -> list[Lookup]:
-        """One for each closure that has the table, this one's last."""
-        found = self._lookups.get(table)
-        if found is None:
-            found = [lookup for closure in self._below if (lookup := closure.lookup(table))]
-            found.append(self.tables[table].get)
-            self._lookups[table] = found
+    def select(self, concept: str, nodes: Collection[str]) -> Nodes:
+        found: Nodes = {}
+        for closure in self.closures:
+            if more := closure.select(concept, nodes):
+                absorb(more, found)
+                found = more
         return found
 
-    def members(self, table: str, node: str) -> list[tuple[Any, int]]:
-        return [item for lookup in self.lookups(table) if (row := lookup(node)) for item in row.items()]
-
-    def types_of(self, node: str) -> Row:
-        """The node's whole row, which starts as a copy of what the closures below know."""
-        row = self._types.get(node)
-        if row is None:
-            row = self._types[node] = {}
-            for lookup in self._types_below:
-                if known := lookup(node):
-                    row = self._types[node] = {**known, **row}
-        return row
-
-    def new_types(self) -> Iterator[tuple[str, Iterable[str]]]:
-        """Each node with the concepts that the one closure below lacks, which end its row."""
-        for node, row in self._types.items():
-            known = self._types_below and self._types_below[0](node)
-            if not known:
-                yield node, row
-            elif len(known) < len(row):
-                yield node, islice(row, len(known), None)
+    def neighbours(self, role: str, direction: str, nodes: Collection[str]) -> list[Mapping[str, Nodes]]:
+        return [rows for closure in self.closures if (rows := closure.neighbours(role, direction, nodes))]
 
     def introduce(self, individuals: Iterable[str]) -> None:
         if self.rules.universal:
-            self.pending_types += [(individual, THING, self.worlds, None) for individual in individuals]
+            nodes = dict.fromkeys(individuals, self.worlds)
+            self.add_members(THING, nodes, self.traced and dict.fromkeys(nodes))
 
     def tell(self, facts: Sequence[Fact]) -> "Saturation":
         """Adds assertions, which hold in every world, and all that follows."""
-        worlds, edges, push, data = (
-            self.worlds,
-            self.pending_edges,
-            self.pending_types.append,
-            self.rules.data,
-        )
+        worlds, data, wanted = self.worlds, self.rules.data, self.rules.wanted
+        edges: dict[str, Edges] = defaultdict(dict)
+        stated: dict[str, dict[str, Fact]] = defaultdict(dict)
         for fact in facts:
             if type(fact) is Role:
-                edges[fact.property].append((fact.subject, fact.object, worlds, fact))
-            elif isinstance(fact, Type):
-                push((fact.subject, fact.cls, worlds, fact))
-            elif not isinstance(fact, Role) and (rules := data.get(fact.property)):
+                edges[fact.property][fact] = worlds
+            elif type(fact) is Type:
+                stated[fact.cls][fact.subject] = fact
+            elif type(fact) is Value and (rules := data.get(fact.property)):
                 if rules.tracked:
                     self.pending_values.append((fact.subject, rules.name, single(fact.value), worlds, fact))
                 else:
                     for concept in rules.concepts_of(fact.value):
-                        push((fact.subject, concept, worlds, (fact, rules.axioms)))
+                        stated[concept].setdefault(fact.subject, fact)
         if SAME_AS in edges or DIFFERENT_FROM in edges:
             raise StreamappError("owl:sameAs and owl:differentFrom belong in the ontology, not in a snapshot")
+        for concept, by in stated.items():
+            self.restated += [by[x] for x in self.static.select(concept, by)]
+            if wanted is None or concept in wanted:
+                whys = self.traced and {x: (fact, self._data_axioms(fact)) for x, fact in by.items()}
+                self.add_members(concept, dict.fromkeys(by, worlds), whys)
+        for role, batch in edges.items():
+            if role in self.static.relations:
+                self.restated += batch.keys() & self.static.relations[role].edges.keys()
+            self.add_edges(role, batch, self.traced and {edge: edge for edge in batch})
         if self.rules.universal:
             self.introduce(individuals_of(facts))
         self._run()
         return self
 
+    def _data_axioms(self, fact: Fact) -> tuple[Axiom, ...]:
+        return self.rules.data[fact.property].axioms if isinstance(fact, Value) else ()
+
+    def add_members(self, concept: str, batch: Nodes, whys: Whys) -> None:
+        if concept == NOTHING:
+            self.clashes = reduce(or_, batch.values(), self.clashes)
+            self.clash_traces += whys.values() if whys else ()
+        elif batch := beyond(batch, self.select(concept, batch)):
+            absorb(self.own.members.setdefault(concept, {}), batch)
+            if concept in self.rules.concepts or self.rules.equality:
+                absorb(self._pending_members.setdefault(concept, {}), batch)
+            if whys:
+                self.trace.update(((x, concept), whys[x]) for x in batch)
+
+    def add_edges(self, role: str, batch: Edges, whys: Whys) -> None:
+        if self.rules.wanted is not None and role not in self.rules.wanted:
+            return
+        # The history is not asked: a search there costs more than deriving the edge's consequences again.
+        for tables in (self.static, self.own):
+            if role in tables.relations:
+                batch = beyond(batch, tables.relations[role].edges)
+        if batch:
+            self.own.relations.setdefault(role, Relation()).add(batch)
+            if role in self.rules.roles or self.rules.equality:
+                absorb(self._pending_edges.setdefault(role, {}), batch)
+            if whys:
+                self.trace.update((premise(edge), whys[edge]) for edge in batch)
+
     def _run(self) -> None:
-        edges, wanted = self.pending_edges, self.rules.wanted
-        while self.trace is not None or self.clashes != self.worlds:
-            if self.pending_types:
-                self._add_types()
-            elif self.pending_values:
-                identity.add_value(self, *self.pending_values.pop())
-            elif edges:
-                role = next(iter(edges))
-                batch = edges.pop(role)
-                if batch and (wanted is None or role in wanted):
-                    self._add_edges(role, batch)
+        while self.traced or self.clashes != self.worlds:
+            if self.pending_values:
+                identity.add_value(self, *self.pending_values.popleft())
+            elif self._pending_members or self._pending_edges:
+                members, self._pending_members = self._pending_members, {}
+                for concept, nodes in members.items():
+                    inferences.from_members(self, concept, nodes)
+                edges, self._pending_edges = self._pending_edges, {}
+                for role, batch in edges.items():
+                    inferences.from_edges(self, role, batch)
             else:
                 break
-
-    def _add_types(self) -> None:  # noqa: C901 - the hot loop, where a call per rule would double the time
-        pending, types, trace = self.pending_types, self._types, self.trace
-        push, concept_rules, equality = pending.append, self.rules.concepts, self.rules.equality
-        while pending:
-            x, concept, mask, why = pending.pop()
-            row = types.get(x)
-            if row is None:
-                row = self.types_of(x)
-            old = row.get(concept)
-            if old is None:
-                if concept == NOTHING:
-                    self.clashes |= mask
-                    self.clash_traces.append(why)
-                    continue
-                row[concept] = mask
-            elif (merged := old | mask) != old:
-                row[concept] = merged
-            else:
-                continue
-            fact = (x, concept)
-            if trace is not None:
-                trace[fact] = why
-            if equality:
-                identity.share_type(self, x, concept, mask)
-            rules = concept_rules.get(concept)
-            if rules is None:
-                continue
-            for result, source in rules.implies:
-                push((x, result, mask, (source, fact)))
-            if both := rules.both:
-                for other in both if len(both) < len(row) else row:
-                    if other in row and other in both and (joint := mask & row[other]):
-                        for result, source in both[other]:
-                            push((x, result, joint, (source, fact, (x, other))))
-            for role, table, result in rules.fills:
-                for lookup in self.lookups(table):
-                    if subjects := lookup(x):
-                        for subject, linked in subjects.items():
-                            if joint := mask & linked:
-                                push((subject, result, joint, (fact, (subject, role, x))))
-            for rule in rules.others:
-                self._unfold(rule, x, mask, fact)
-
-    def _unfold(self, rule: Rule, x: str, mask: int, why: Why) -> None:
-        if rule.kind is Kind.KEY:
-            identity.match_key(self, rule, x)
-        elif rule.kind is Kind.VALUE:
-            self.pending_values.append((x, rule.node, rule.values, mask, why))
-        elif rule.kind is Kind.BACKLINK:
-            self.pending_edges[rule.conclusions[0]].append((rule.node, x, mask, why))
-        else:
-            role, *concepts = rule.conclusions
-            self.pending_edges[role].append((x, x if rule.kind is Kind.LOOP else rule.node, mask, why))
-            if rule.kind is Kind.WITNESS:
-                self.pending_types += [(rule.node, concept, mask, why) for concept in (THING, *concepts)]
-
-    def _add_edges(self, role: str, batch: list[tuple[str, str, int, Why]]) -> None:
-        rules = self.rules.roles.get(role, _NO_RULES)
-        added = self._store_edges(role, batch, rules.by_subject or self.rules.equality)
-        push, witnesses = self.pending_types.append, self.rules.witnesses
-        if rules.fillers:
-            self._match_fillers(role, rules.fillers, added)
-        for concept, source in rules.domains:
-            for x, y, mask, _ in added:
-                push((x, concept, mask, (source, (x, role, y))))
-        for concept, source in rules.ranges:
-            for x, y, mask, _ in added:
-                if y not in witnesses:
-                    push((y, concept, mask, (source, (x, role, y))))
-        for concept in rules.selves:
-            for x, y, mask, _ in added:
-                if x == y and x not in witnesses:
-                    push((x, concept, mask, (x, role, y)))
-        for parent, source in rules.parents:
-            self.pending_edges[parent] += [(x, y, mask, (source, (x, role, y))) for x, y, mask, _ in added]
-        if rules.starts or rules.ends:
-            self._extend_chains(role, rules, added)
-        if self.rules.equality:
-            for x, y, mask, _ in added:
-                identity.share_edge(self, x, role, y, mask, rules.keys)
-
-    def _store_edges(
-        self, role: str, batch: list[tuple[str, str, int, Why]], by_subject: bool
-    ) -> list[tuple[str, str, int, Why]]:
-        """Returns those that are news."""
-        table = self.tables[subjects_table(role)]
-        if self._below and (certain := self._below[0].lookup(subjects_table(role))):
-            batch = [edge for edge in batch if edge[0] not in (certain(edge[1]) or ())]
-        added = []
-        for edge in batch:
-            x, y, mask, _ = edge
-            row = table.get(y)
-            if row is None:
-                table[y] = {x: mask}
-            elif (merged := mask | (old := row.get(x, 0))) != old:
-                row[x] = merged
-            else:
-                continue
-            added.append(edge)
-        if by_subject:
-            inverse = self.tables[objects_table(role)]
-            for x, y, _, _ in added:
-                inverse.setdefault(x, {})[y] = table[y][x]
-        if self.trace is not None:
-            self.trace.update(((x, role, y), why) for x, y, _, why in added)
-        return added
-
-    def _match_fillers(
-        self, role: str, fillers: dict[str, str], added: list[tuple[str, str, int, Why]]
-    ) -> None:
-        push, types = self.pending_types.append, self._types
-        for x, y, mask, _ in added:
-            row = types.get(y)
-            if row is None:
-                row = self.types_of(y)
-            for filler in fillers if len(fillers) < len(row) else row:
-                if filler in row and filler in fillers and (joint := mask & row[filler]):
-                    push((x, fillers[filler], joint, ((x, role, y), (y, filler))))
-
-    def _extend_chains(self, role: str, rules: RoleRules, added: list[tuple[str, str, int, Why]]) -> None:
-        for second, result, source in rules.starts:
-            for lookup in self.lookups(objects_table(second)):
-                self.pending_edges[result] += [
-                    (x, z, joint, (source, (x, role, y), (y, second, z)))
-                    for x, y, mask, _ in added
-                    if (row := lookup(y))
-                    for z, linked in row.items()
-                    if (joint := mask & linked)
-                ]
-        for first, result, source in rules.ends:
-            for lookup in self.lookups(subjects_table(first)):
-                self.pending_edges[result] += [
-                    (w, y, joint, (source, (w, first, x), (x, role, y)))
-                    for x, y, mask, _ in added
-                    if (row := lookup(x))
-                    for w, linked in row.items()
-                    if (joint := mask & linked)
-                ]
 
 
 def individuals_of(facts: Iterable[Fact]) -> dict[str, None]:

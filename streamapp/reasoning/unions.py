@@ -1,15 +1,20 @@
 """Checks one snapshot against many earlier ones in a single pass."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 from streamapp.facts import Fact
 from streamapp.reasoning.rules import RuleIndex
-from streamapp.reasoning.saturation import TYPES, Lookup, Row, Saturation
+from streamapp.reasoning.saturation import Saturation
+from streamapp.reasoning.tables import Nodes, Row, Tables
 
 Columns: TypeAlias = tuple[tuple[str, ...], tuple[Any, ...]]
 """One table of one closure: nodes in order, and the member that goes with each."""
+
+Table: TypeAlias = tuple[str, str]
+"""A role and a direction, or one of these two."""
+_TYPES, _VALUES = ("", "types"), ("", "values")
 
 _WORTH_MERGING = 3
 
@@ -30,29 +35,44 @@ class History:
     that are seen once never cost a mask.
     """
 
-    def __init__(self) -> None:
-        self._closures: dict[int, dict[str, Columns]] = {}
+    def __init__(self, rules: RuleIndex) -> None:
+        self._rules = rules
+        self._closures: dict[int, dict[Table, Columns]] = {}
         self._holders: dict[str, int] = {}
         """The mask of the closures that have a row for the node."""
         self._spellings: dict[str, str] = {}
         """One string for each node that recurs, in place of a copy per snapshot."""
-        self._merged: dict[str, dict[str, Row]] = {}
+        self._merged: dict[Table, dict[str, Row]] = {}
+        self._concepts: set[str] = set()
 
-    def table_names(self) -> Iterable[str]:
-        return self._merged
+    def select(self, concept: str, nodes: Collection[str]) -> Nodes:
+        if concept not in self._concepts:
+            return {}
+        return {node: row[concept] for node, row in self._rows(_TYPES, nodes).items() if concept in row}
 
-    def lookup(self, table: str) -> Lookup | None:
+    def neighbours(self, role: str, direction: str, nodes: Collection[str]) -> Mapping[str, Nodes]:
+        return self._rows((role, direction), nodes)
+
+    def values_of(self, node: str) -> Row:
+        return self._rows(_VALUES, (node,)).get(node, {})
+
+    def concepts(self) -> Iterable[str]:
+        return self._concepts
+
+    def roles(self) -> Iterable[str]:
+        return [role for role, _ in self._merged if role]
+
+    def _rows(self, table: Table, nodes: Collection[str]) -> dict[str, Row]:
         merged, holders = self._merged.get(table), self._holders
         if merged is None:
-            return None
+            return {}
+        return {
+            node: merged[node] if node in merged else self._merge(table, node)
+            for node in nodes
+            if node in holders
+        }
 
-        def find(node: str) -> Row | None:
-            row = merged.get(node)
-            return self._merge(table, node) if row is None and node in holders else row
-
-        return find
-
-    def _merge(self, table: str, node: str) -> Row:
+    def _merge(self, table: Table, node: str) -> Row:
         row: Row = {}
         effort = 0
         for slot in _bits(self._holders[node]):
@@ -65,7 +85,23 @@ class History:
             self._merged[table][node] = row
         return row
 
-    def add(self, slot: int, tables: dict[str, dict[str, Iterable[Any]]]) -> None:
+    def _by_node(self, closure: Tables) -> dict[Table, Mapping[str, Iterable[Any]]]:
+        """The part of a closure that rules can ask for."""
+        types: dict[str, list[str]] = {}
+        for concept, members in closure.members.items():
+            if concept in self._rules.concepts:
+                self._concepts.add(concept)
+                for node in members:
+                    types.setdefault(node, []).append(concept)
+        tables: dict[Table, Mapping[str, Iterable[Any]]] = {_TYPES: types, _VALUES: closure.values}
+        for role, relation in closure.relations.items():
+            tables |= {
+                (role, direction): relation.index(direction) for direction in self._rules.directions(role)
+            }
+        return {table: rows for table, rows in tables.items() if rows}
+
+    def add(self, slot: int, facts: Tables) -> None:
+        tables = self._by_node(facts)
         bit, holders, spelling = 1 << slot, self._holders, self._spellings.get
         for node in {node for rows in tables.values() for node in rows}:
             if node in holders:
@@ -111,7 +147,7 @@ class UnionIndex:
     def __init__(self, rules: RuleIndex, static: Saturation) -> None:
         self._rules = rules
         self._static = static
-        self._history = History()
+        self._history = History(rules)
         self._slots: dict[int, int] = {}
         self._keys: dict[int, int] = {}
         self._used = 0
@@ -122,7 +158,7 @@ class UnionIndex:
 
     def add(self, key: int, assertions: Iterable[Fact]) -> None:
         """Replaces whatever the key held."""
-        closure = Saturation(self._rules, [self._static]).tell(tuple(assertions))
+        closure = Saturation(self._rules, self._static.own).tell(tuple(assertions))
         if key in self._slots:
             self.remove(key)
         slot = (~self._used & (self._used + 1)).bit_length() - 1  # The lowest free one keeps masks short.
@@ -131,14 +167,7 @@ class UnionIndex:
         if closure.clashes or self._static.clashes:
             return
         self._consistent |= 1 << slot
-        wanted = self._rules.concepts
-        tables: dict[str, dict[str, Any]] = {name: rows for name, rows in closure.tables.items() if rows}
-        tables[TYPES] = {
-            node: kept
-            for node, concepts in closure.new_types()
-            if (kept := [concept for concept in concepts if concept in wanted])
-        }
-        self._history.add(slot, tables)
+        self._history.add(slot, closure.own)
 
     def remove(self, key: int) -> None:
         slot = self._slots.pop(key)
@@ -152,6 +181,6 @@ class UnionIndex:
         """The keys of the snapshots whose union with these assertions is inconsistent."""
         clashing = self._used & ~self._consistent
         if self._consistent:
-            unions = Saturation(self._rules, [self._static, self._history], self._consistent)
+            unions = Saturation(self._rules, self._static.own, self._history, self._consistent)
             clashing |= unions.tell(tuple(assertions)).clashes
         return {self._keys[slot] for slot in _bits(clashing)}

@@ -25,6 +25,7 @@ ANNOTATIONS = frozenset(
 
 # No IRI starts like this. Blank nodes do, and all that the reasoner makes up, so none of it is reported.
 UNNAMED = "_:"
+PAST_UNNAMED = "_;"  # The first text to sort after all of those.
 LITERAL_NODE = UNNAMED + "="
 
 
