@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamapp.domains import Pack
+from streamapp.facts import Type
 from streamapp.learning.arrays import Bools, Floats, Ints, Stored
 from streamapp.learning.features import FeatureMaker
 from streamapp.learning.views import View, Viewer
@@ -57,6 +58,8 @@ class Batcher(Stored):
         target = self._pack.target
         rows = situation.measures.get(target.kind, {})
         entities = sorted(key for key, row in rows.items() if target.measure in row)
+        if snapshot.set_aside:
+            entities = [entity for entity in entities if self._has_level(entity, snapshot)]
         if not entities:
             return None
         return Batch(
@@ -67,3 +70,9 @@ class Batcher(Stored):
             self.viewer.views(situation, snapshot, entities),
             max(significance, 1e-6) if drifted else 0,
         )
+
+    def _has_level(self, entity: str, snapshot: Materialisation) -> bool:
+        """Not if a contradiction has set its reading aside."""
+        pack = self._pack
+        iri = pack.individual(pack.target.kind, entity)
+        return any(Type(iri, pack.iri(level)) in snapshot.entailments for level in pack.target.levels)

@@ -5,7 +5,10 @@ import numpy as np
 from streamapp.learning.arrays import Floats, Ints, Stored
 
 HIDDEN = 64
-RATE = 2e-3
+FIRST_RATE = 3e-3
+LAST_RATE = 1e-3
+SETTLING = 1000
+"""Updates after which the learning rate is halfway from the first to the last."""
 DECAY = 0.6
 AVERAGING = 0.002
 
@@ -61,9 +64,10 @@ class Network(Stored):
         gradient /= np.sqrt(self.squares) + 1e-7
         decayed = -bias.shape[-1]
         gradient[:, :decayed] += DECAY * self.parameters[:, :decayed]
-        self.parameters -= (RATE * active).astype(np.float32) * gradient
-        rate = np.clip(4 * youth, AVERAGING * active, 1).astype(np.float32)
-        self.average += rate * (self.parameters - self.average)
+        rate = LAST_RATE + (FIRST_RATE - LAST_RATE) / (1 + self.updates / SETTLING)
+        self.parameters -= (rate * active).astype(np.float32) * gradient
+        pull = np.clip(4 * youth, AVERAGING * active, 1).astype(np.float32)
+        self.average += pull * (self.parameters - self.average)
 
     def predict_proba_many(self, x: Floats) -> Floats:
         outputs = self._forward(self.average, x)[1]
