@@ -43,16 +43,27 @@ class _Collector(Store):
         subject, predicate, target = triple
         if not isinstance(subject, rdflib.URIRef | rdflib.BNode) or not isinstance(predicate, rdflib.URIRef):
             raise ValueError(f"{subject.n3()} {predicate.n3()} cannot start a triple")
-        name = self._name(subject)
-        is_literal = isinstance(target, rdflib.Literal)
-        self.collected.append((name, str(predicate), target if is_literal else self._name(target)))
+        name, role = self._name(subject), self._name(predicate)
+        if not isinstance(target, rdflib.Literal):
+            target = self._name(target)
+        elif not target.isascii():
+            target = rdflib.Literal(_whole_characters(target), target.language, target.datatype)
+        self.collected.append((name, role, target))
 
     def _name(self, node: Any) -> str:
         if isinstance(node, rdflib.BNode):
             return self._blanks.setdefault(node, f"{UNNAMED}{self._scope}{len(self._blanks)}")
         if node.startswith(UNNAMED):
             raise ValueError(f"<{node}> is not an IRI")
-        return str(node)
+        return str(node) if node.isascii() else _whole_characters(node)
+
+
+def _whole_characters(text: str) -> str:
+    """Escapes can spell a character as two surrogates, or spell half of one, which nothing could print."""
+    try:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeError:
+        raise ValueError(f"{ascii(str(text))[:80]} is not valid Unicode") from None
 
 
 def read_triples(
@@ -71,7 +82,10 @@ def read_triples(
                 _check_xml(data, name)
                 graph.parse(io.BytesIO(data), format="xml", publicID=base)
             elif format == "json-ld":
-                to_rdf(_Contexts(name, read_context).inline(json.loads(data)), graph, base, version=1.1)
+                content = _Contexts(name, read_context).inline(json.loads(data))
+                to_rdf(content, graph, base, version=1.1)
+                if content and not store.collected and "@context" not in content:
+                    raise ValueError("it has no @context, and so makes no statements")
             else:
                 raise StreamappError(f"{format!r} is not one of turtle, n-triples, rdf-xml and json-ld")
     except StreamappError:
@@ -142,7 +156,7 @@ def _parse_turtle(text: str, graph: rdflib.Graph, base: str, name: str) -> None:
         )
         if isinstance(error, BadSyntax):
             position, why = error._i if error._i >= 0 else position, error._why
-        start = len(text) - len(text[position:].lstrip())
+        start = position if "newline" in why else len(text) - len(text[position:].lstrip())
         line = text.count("\n", 0, min(start, len(text.rstrip()))) + 1
         raise StreamappError(f"{name}, line {line}: {why}") from None
 

@@ -94,7 +94,8 @@ class Explainer:
         facts = sorted(assertions, key=sort_key)
         found: list[Explanation] = []
         while (state := _derive(None, self._static, facts, traced=True)).clashes:
-            given, blamed = set(facts), set[Fact]()
+            # Setting aside what the ontology asserts too would settle nothing.
+            given, blamed = set(facts).difference(self._ontology.facts), set[Fact]()
             for root in state.clash_traces:
                 axioms, used = self._leaves(root, state)
                 if given.intersection(used) <= blamed:

@@ -280,8 +280,9 @@ class OwlReader:
                 return [Disjoint(tuple(One(read.individual(member)) for member in read.items(members)))]
             raise UnsupportedError
 
+        listed = graph.items(members) or []
         opening = "Nothing is more than one of" if kind == "AllDisjointClasses" else f"{kind}:"
-        self._add(f"{opening} {', '.join(map(graph.operand, graph.items(members) or [members]))}", statements)
+        self._add(f"{opening} {', '.join(map(graph.operand, listed))}", statements)
 
     def _denial(self, subject: Node | None, name: Node | None, target: Node | None) -> list[Statement]:
         if target is None:
