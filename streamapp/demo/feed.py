@@ -15,7 +15,7 @@ _MAX_AHEAD_MESSAGES = 100
 _SHORT_WINDOWS = 60
 _SHORT_READINGS = 400_000
 # The first windows go at once, so that the page opens on something.
-_HEAD_START_WINDOWS = 24
+_HEAD_START_WINDOWS = 60
 _WINDOW_EVERY_S = 2.0
 
 

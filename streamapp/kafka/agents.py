@@ -33,10 +33,9 @@ def add_agents(
                 if (owner := owners.get(number)) and (partition := owner.partition):
                     partition.receive(event.message.value)
                     partition.window()
+                    owner.note_fetch(partition)
                     if partition.closed:
                         await closed_windows.send(value=number)
-                    elif not partition.sealed and all(i.in_contact for i in partition.inboxes.values()):
-                        owner.note_progress()
                 on_taken(number)
 
     @app.agent(closed_windows, name="learner")

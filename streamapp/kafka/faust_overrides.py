@@ -16,7 +16,7 @@ from typing import Any, Protocol
 import aiokafka
 import faust
 from aiokafka.coordinator.assignors.range import RangePartitionAssignor
-from aiokafka.errors import KafkaError, OffsetOutOfRangeError
+from aiokafka.errors import InvalidSessionTimeoutError, KafkaError, OffsetOutOfRangeError
 from faust.app import base
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
@@ -68,6 +68,12 @@ class App(faust.App):
     def input_topics(self, topics: list[str]) -> faust.TopicT:
         """Its events are dictionaries from topic to Fetched, for one partition number each."""
         return self.topic(*topics, schema=_Untouched(key_serializer="raw"), acks=False)
+
+    async def raise_group_errors(self) -> None:
+        """aiokafka keeps them for the next poll, which a worker without partitions never makes."""
+        thread: _ConsumerThread = self.consumer._thread  # type: ignore[attr-defined]
+        if thread.has_started:
+            await thread.call_thread(thread.raise_group_errors)
 
     async def report_offsets(self, offsets: Mapping[TP, int]) -> None:
         """Tells the group our offsets, for tools that watch its lag. They are never read back."""
@@ -143,10 +149,20 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
             **_security_options(settings.security),
         )
 
+    @property
+    def has_started(self) -> bool:
+        return self._consumer is not None and self._consumer._coordinator is not None
+
+    async def raise_group_errors(self) -> None:
+        try:
+            self._ensure_consumer()._coordinator.check_errors()
+        except InvalidSessionTimeoutError as error:
+            limits = "group.min.session.timeout.ms and group.max.session.timeout.ms"
+            raise StreamappError(f"--session-timeout must lie between the broker's {limits}") from error
+
     async def fetch(self, wants: Mapping[TP, Want], timeout: float) -> dict[TP, Fetched]:
         """Runs in the consumer's thread. Returns nothing while the group is rebalancing."""
         consumer = self._ensure_consumer()
-        consumer._coordinator.check_errors()
         assignment = consumer._subscription.subscription.assignment
         if not (assignment and assignment.active) or consumer._subscription.reassignment_in_progress:
             await asyncio.sleep(_IDLE_POLL_S)

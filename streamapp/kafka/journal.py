@@ -89,6 +89,13 @@ class Journal:
             raise DamagedError(f"{blob.key} fails its checksum")
         return data
 
+    def check_not_fenced(self) -> None:
+        """State also looks damaged to a worker that slept while a later owner replaced it."""
+        self._producer.begin_transaction()
+        self._write_state("probe", b"", [])
+        self._flush()
+        self._producer.abort_transaction(REQUEST_TIMEOUT_S)
+
     def continue_from(self, streams: dict[str, StreamProgress], log_offset: int) -> None:
         self._streams = streams
         self._log_offset = log_offset
@@ -167,14 +174,15 @@ class Journal:
 
     def _free_slot(self, stream: str) -> str:
         """Checkpoints alternate between two keys, so compaction keeps the last two."""
-        newest = self._streams[stream].checkpoints[0].state if stream in self._streams else None
+        kept = self._streams[stream].checkpoints if stream in self._streams else []
+        newest = kept[0].state if kept else None
         first = f"learner/{stream}/a"
         return f"learner/{stream}/b" if newest and newest.key == first else first
 
     def _progress(self, stream: str, position: Position, checkpoint: Checkpoint | None) -> StreamProgress:
         known = self._streams.get(stream)
         earlier = known.checkpoints if known else [Checkpoint(Position(), self._log_offset, None)]
-        return StreamProgress(position, [checkpoint, earlier[0]] if checkpoint else earlier)
+        return StreamProgress(position, [checkpoint, *earlier[:1]] if checkpoint else earlier)
 
 
 class Unjournalled:

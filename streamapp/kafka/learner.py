@@ -10,7 +10,7 @@ from streamapp.times import to_seconds
 
 _MAX_REPLAY_S = 4.0
 """A recovery repeats about this much work per partition."""
-_MAX_AGE_S = 600.0
+_MAX_AGE_S = 3600.0
 """So that a slow stream's recovery does not depend on old snapshots."""
 
 

@@ -35,6 +35,7 @@ class Owner:
         self.number = number
         self.partition: Partition | None = None
         """None while it is being recovered."""
+        self.in_contact = False
         self.offsets: dict[str, int] = {}
         self.progressed_at = time.monotonic()
         self._recover, self._on_commit = recover, on_commit
@@ -48,6 +49,12 @@ class Owner:
             self.partition.seal_if_due()
             if self.partition.sealed:
                 self._wake.set()
+
+    def note_fetch(self, partition: Partition) -> None:
+        """Having nothing to do counts as progress, as long as Kafka says so."""
+        self.in_contact = partition.in_contact
+        if self.in_contact and not partition.sealed:
+            self.note_progress()
 
     def note_progress(self) -> None:
         """Work does not count while commits fail: it will be done again."""

@@ -20,7 +20,7 @@ MAX_LEAD = 4
 
 _COMMIT_EVERY_S = 0.25
 _QUIET_COMMIT_EVERY_S = 5.0
-_MAX_OUTBOX = 20_000
+_MAX_OUTBOX_KB = 20_000
 # One turn of the ingest agent, so that other partitions get theirs.
 _TURN_S = 0.1
 _TURN_SNAPSHOTS = 8
@@ -44,6 +44,7 @@ class Partition:
         self._domain = domain
         self._partitions = partitions
         self._outbox: list[Record] = []
+        self._outbox_kb = 0  # Roughly: one for each record, and the bytes of dead letters.
         self._sealed_offsets: dict[str, int] = {}
         self._sealed_at = 0.0
         self._seal_cost_s = 0.0
@@ -55,7 +56,7 @@ class Partition:
 
     def window(self) -> None:
         """Takes one turn at the inboxes, unless the learner or the journal is behind."""
-        if self.closed or len(self._outbox) > _MAX_OUTBOX:
+        if self.closed or self._outbox_kb > _MAX_OUTBOX_KB:
             return
         started = time.monotonic()
         while len(self.closed) < _TURN_SNAPSHOTS and time.monotonic() - started < _TURN_S:
@@ -77,6 +78,7 @@ class Partition:
         learner.checkpoint_if_due(len(self.learners))
         if publish:
             self._outbox += [snapshot, *records]
+            self._outbox_kb += 1 + len(records)
 
     def seal_if_due(self) -> None:
         waited = time.monotonic() - self._sealed_at
@@ -85,7 +87,8 @@ class Partition:
         for learner in self.learners.values():
             learner.checkpoint_if_due(len(self.learners))
         has_news = self._outbox or any(learner.has_checkpoint for learner in self.learners.values())
-        if has_news or (waited > _QUIET_COMMIT_EVERY_S and self._offsets() != self._sealed_offsets):
+        overdue = waited > max(_QUIET_COMMIT_EVERY_S, 100 * self._seal_cost_s)
+        if has_news or (overdue and self._offsets() != self._sealed_offsets):
             self.seal()
 
     def seal(self) -> Commit:
@@ -103,14 +106,20 @@ class Partition:
                 if (checkpoint := learner.take_checkpoint())
             },
         )
-        self._outbox, self._sealed_offsets, self._sealed_at = [], self.sealed.offsets, time.monotonic()
+        self._outbox, self._outbox_kb = [], 0
+        self._sealed_offsets, self._sealed_at = self.sealed.offsets, time.monotonic()
         self._seal_cost_s = self._sealed_at - started
         return self.sealed
 
     @property
     def busy(self) -> bool:
         """Has work that needs nothing more from Kafka."""
-        return bool(self.closed) or (len(self._outbox) <= _MAX_OUTBOX and self._next_source() is not None)
+        return bool(self.closed) or (self._outbox_kb <= _MAX_OUTBOX_KB and self._next_source() is not None)
+
+    @property
+    def in_contact(self) -> bool:
+        """Kafka is not asked about a topic whose last fetch is still being worked off, or is held back."""
+        return self.busy or any(inbox.in_contact for inbox in self.inboxes.values())
 
     def _offsets(self) -> dict[str, int]:
         return {inbox.topic: inbox.offset for inbox in self.inboxes.values()}
@@ -129,6 +138,7 @@ class Partition:
             for record in self.ingest.feed(source, message.value, origin):
                 if isinstance(record, DeadLetter):
                     self._outbox.append(record)
+                    self._outbox_kb += 1 + len(record.payload) // 1024
                 else:
                     self.closed.append(record)
             size += len(message.value or b"")

@@ -11,6 +11,14 @@ from streamapp.errors import StreamappError
 from streamapp.kafka.cluster import REQUEST_TIMEOUT_S
 from streamapp.kafka.settings import KafkaSettings
 
+# A topic is listed a little before its partitions can be read.
+_NO_LEADER_YET = {
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+}
+
 
 def reader(settings: KafkaSettings) -> Consumer:
     """A consumer of committed records, to be given its partitions with assign()."""
@@ -72,12 +80,19 @@ class PartitionLog:
             consumer.close()
 
     def _offset(self, spec: OffsetSpec) -> int:
-        (outcome,) = self._admin.list_offsets(
-            {TopicPartition(self.topic, self.partition): spec},
-            isolation_level=IsolationLevel.READ_UNCOMMITTED,
-            request_timeout=REQUEST_TIMEOUT_S,
-        ).values()
-        return int(outcome.result().offset)
+        deadline = time.monotonic() + REQUEST_TIMEOUT_S
+        while True:
+            (outcome,) = self._admin.list_offsets(
+                {TopicPartition(self.topic, self.partition): spec},
+                isolation_level=IsolationLevel.READ_UNCOMMITTED,
+                request_timeout=REQUEST_TIMEOUT_S,
+            ).values()
+            try:
+                return int(outcome.result().offset)
+            except KafkaException as exception:
+                if exception.args[0].code() not in _NO_LEADER_YET or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.2)
 
 
 def lost_input(topic: str, partition: int, offset: int) -> StreamappError:

@@ -72,6 +72,7 @@ class Recovery:
                 ingest = await in_thread(self._journal.read_blob, manifest.ingest)
                 self._partition.ingest.restore(decode_state(ingest))
         except DamagedError as error:
+            await in_thread(self._journal.check_not_fenced)
             raise StreamappError(
                 f"the state of partition {self._number} is damaged: {error}. Delete the topic "
                 f"{self._journal.state.topic}, then start with --rebuild and --start-from earliest"
@@ -112,9 +113,9 @@ class Recovery:
         if end > first and self._start.rebuild:
             await self._rebuild()
         elif self._start.initial_state:
-            self._adopt(self._start.initial_state)
+            self._adopt(self._start.initial_state, end)
 
-    def _adopt(self, saved: SavedState) -> None:
+    def _adopt(self, saved: SavedState, log_offset: int) -> None:
         def belongs_here(stream: str) -> bool:
             return partition_of(stream, self._identity.partitions) == self._number
 
@@ -126,6 +127,13 @@ class Recovery:
             self._partition.learners[stream] = StreamLearner(pipeline, Position())
             self._partition.learners[stream].checkpoint(even_if_saved=True)
             log.info("Stream %s starts from the initial state", stream)
+        # No earlier checkpoint: falling back to an untrained model would lose the history in silence.
+        adopted = {stream: StreamProgress(Position(), []) for stream in self._partition.learners}
+        self._journal.continue_from(adopted, log_offset)
+        # Published, since a recovery will need these from the snapshots topic.
+        for snapshot in (msgspec.json.decode(value, type=Snapshot) for value in saved.pending):
+            if belongs_here(snapshot.stream):
+                self._partition.learn(snapshot)
 
     async def _resume(self, manifest: Manifest) -> None:
         try:
@@ -133,6 +141,7 @@ class Recovery:
                 raise _UnusableError("the ontology or the pack has changed since the state was saved")
             await self._restore(manifest)
         except _UnusableError as error:
+            await in_thread(self._journal.check_not_fenced)
             if not self._start.rebuild:
                 raise StreamappError(
                     f"partition {self._number}: {error}. To learn again from the snapshots, "

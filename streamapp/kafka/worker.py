@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from aiokafka.errors import KafkaError
 from faust.types import TP
 from threadpoolctl import threadpool_limits
 
@@ -57,7 +58,7 @@ class Worker:
         self._generation: int | None = None
         self._untaken: set[int] = set()
         self._all_taken = asyncio.Event()
-        self._reported_at = time.monotonic()
+        self._started_at = self._reported_at = time.monotonic()
         self._stopping = False
         self._failure: BaseException | None = None
 
@@ -66,6 +67,8 @@ class Worker:
         # More threads are slower on matrices this small, and may change the last bit of a result.
         with threadpool_limits(1):
             asyncio.run(self._run())
+        if isinstance(self._failure, KafkaError):
+            raise StreamappError(f"Kafka at {self._settings.broker}: {self._failure}") from self._failure
         if self._failure:
             raise self._failure
 
@@ -89,6 +92,8 @@ class Worker:
         since = time.monotonic() - self._timeouts.stall_s
         if self._reported_at < since:
             return f"the event loop has been stuck for over {self._timeouts.stall_s:g} s"
+        if self._generation is None and self._started_at < since - self._timeouts.session_s:
+            return "the consumer group has not let this worker in"
         for owner in list(self._owners.values()):
             if owner.progressed_at < since:
                 return f"partition {owner.number} has made no progress for over {self._timeouts.stall_s:g} s"
@@ -100,9 +105,9 @@ class Worker:
         if self._generation is None:
             return "joining the consumer group"
         for owner in list(self._owners.values()):
-            if not (partition := owner.partition):
+            if not owner.partition:
                 return f"recovering partition {owner.number}"
-            if not all(inbox.in_contact for inbox in partition.inboxes.values()):
+            if not owner.in_contact:
                 return f"no recent answer from Kafka for partition {owner.number}"
         return self.unhealthy()
 
@@ -186,6 +191,7 @@ class Worker:
             partitions = {number: owner.partition for number, owner in self._owners.items()}
             statuses = [s for p in partitions.values() if p for s in heartbeat.publish(p)]
             self.metrics.observe(partitions, statuses)
+            await app.raise_group_errors()
             await self._report_offsets(app)
             await asyncio.sleep(_REPORT_EVERY_S)
 

@@ -1,0 +1,107 @@
+"""The real program, rigged to fail at an exact point. Its first argument lists the rigs, with commas."""
+
+import asyncio
+import os
+import random
+import signal
+import sys
+import time
+from pathlib import Path
+
+from streamapp.cli.main import main
+from streamapp.kafka.journal import Journal
+from streamapp.kafka.learner import StreamLearner
+from streamapp.kafka.manifest import MANIFEST_KEY
+from streamapp.kafka.recovery import Recovery
+from streamapp.pipeline import Pipeline
+
+PADDING_BYTES = 12_000_000
+
+
+def checkpoint_every_ten_windows():
+    StreamLearner.checkpoint_if_due = lambda self, _: self.position.windows % 10 or self.checkpoint()
+
+
+def checkpoint_at_every_chance():
+    StreamLearner.checkpoint_if_due = lambda self, _: self.checkpoint()
+
+
+def learn_slowly():
+    process = Pipeline.process
+    Pipeline.process = lambda self, snapshot: time.sleep(0.2) or process(self, snapshot)
+
+
+def never_checkpoint():
+    StreamLearner.checkpoint = lambda *_, **__: None
+
+
+def pad_state():
+    """With bytes that do not compress."""
+    padding, state, restore = random.Random(0).randbytes(PADDING_BYTES), Pipeline.state, Pipeline.restore
+
+    def restore_padded(self, saved):
+        assert saved.pop("padding") == padding
+        restore(self, saved)
+
+    Pipeline.state = lambda self: state(self) | {"padding": padding}
+    Pipeline.restore = restore_padded
+
+
+def die_mid_checkpoint():
+    """In the second checkpoint, with outputs and some of its chunks on the broker."""
+    _signal_before_writing("learner/dublin/b/3", signal.SIGKILL)
+
+
+def freeze_mid_transaction():
+    """Once the file `freeze` exists, with outputs on the broker and only the manifest left to write."""
+    _signal_before_writing(MANIFEST_KEY, signal.SIGSTOP, Path("freeze").exists)
+
+
+def recover_slowly():
+    """While the file `slow` exists."""
+    replay = Recovery._replay
+
+    async def replay_slowly(self, start, end):
+        await replay(self, start, (start + end) // 2)
+        print("rig: halfway through a recovery", flush=True)
+        while Path("slow").exists():
+            await asyncio.sleep(0.1)
+        await replay(self, start, end)
+
+    Recovery._replay = replay_slowly
+
+
+def hang_in_the_learner():
+    Pipeline.process = lambda *_: time.sleep(3600)
+
+
+def raise_in_window_twenty():
+    learn = StreamLearner.learn
+
+    def learn_or_raise(self, snapshot):
+        records = learn(self, snapshot)
+        if self.position.windows == 20:
+            raise RuntimeError("rig: a bug in the learner")
+        return records
+
+    StreamLearner.learn = learn_or_raise
+
+
+def _signal_before_writing(key, number, armed=lambda: True):
+    write = Journal._write_state
+
+    def write_after_signal(self, this_key, *arguments):
+        if this_key == key and armed():
+            Journal._write_state = write
+            self._flush()
+            print(f"rig: {number.name} before {key}", flush=True)
+            os.kill(os.getpid(), number)
+        write(self, this_key, *arguments)
+
+    Journal._write_state = write_after_signal
+
+
+if __name__ == "__main__":
+    for rig in sys.argv.pop(1).split(","):
+        globals()[rig]()
+    main()

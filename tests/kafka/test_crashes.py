@@ -1,0 +1,104 @@
+"""A worker or the broker dies, and the output is still that of an undisturbed run."""
+
+import signal
+
+import pytest
+
+from streamapp.kafka.cluster import connect
+from tests.kafka.broker import LocalKafka, wait_until
+from tests.kafka.deployment import Deployment
+from tests.kafka.rigged_worker import PADDING_BYTES
+from tests.kafka.scenario import PLUG_IN, SETTINGS, Scenario
+
+pytestmark = pytest.mark.kafka
+
+
+def test_kill_9_mid_window(scenario, deployment):
+    worker = deployment.start_worker(rigs=["checkpoint_every_ten_windows"])
+    scenario.play(deployment, 0, 15)
+    rest = scenario.messages(15)
+    halfway = next(n for n, message in enumerate(rest) if message.source == "bus") + 1
+    deployment.send(rest[:halfway])
+    bus = deployment.log_of("bus")
+    wait_until(lambda: deployment.manifest().offsets[bus.topic] == bus.end(), "half a window to be saved")
+    worker.kill()
+    progress = deployment.manifest().streams["dublin"]
+    assert (progress.checkpoints[0].position.windows, progress.position.windows) == (10, 15)
+
+    deployment.send(rest[halfway:])
+    deployment.start_worker()
+    deployment.assert_output_is(scenario.expected)
+
+
+def test_kill_9_mid_checkpoint(scenario, deployment):
+    rigs = ["checkpoint_every_ten_windows", "pad_state"]
+    worker = deployment.start_worker(rigs=[*rigs, "die_mid_checkpoint"])
+    scenario.play(deployment, 0, 15)
+    deployment.send(scenario.messages(15))
+    assert worker.process.wait(180) == -signal.SIGKILL
+
+    deployment.start_worker(rigs=rigs)
+    deployment.assert_output_is(scenario.expected)
+
+
+@pytest.mark.faults
+def test_a_checkpoint_over_10_mb(scenario, deployment):
+    worker = deployment.start_worker(rigs=["pad_state"])
+    scenario.play(deployment, 0, 20)
+    worker.stop()
+    checkpoint = deployment.manifest().streams["dublin"].checkpoints[0]
+    assert checkpoint.position.windows == 20
+    assert sum(map(len, deployment.read("state"))) > PADDING_BYTES > 10 * 2**20
+
+    worker = deployment.start_worker(rigs=["pad_state"])
+    deployment.send(scenario.messages(20))
+    deployment.assert_output_is(scenario.expected)
+    assert "damaged" not in worker.log
+
+
+@pytest.mark.faults
+def test_an_exception_in_the_learner_ends_the_worker_and_loses_nothing(scenario, deployment):
+    deployment.send(scenario.messages())
+    worker = deployment.start_worker(rigs=["raise_in_window_twenty"])
+    assert worker.process.wait(180) == 1
+    assert "a bug in the learner" in worker.log
+
+    deployment.start_worker()
+    deployment.assert_output_is(scenario.expected)
+
+
+@pytest.mark.faults
+def test_kill_9_between_the_refits_of_a_plug_in_model(broker, tmp_path):
+    scenario = Scenario(tmp_path / "pack", settings=SETTINGS + PLUG_IN)
+    with Deployment(broker, scenario.domain, tmp_path) as deployment:
+        for start, stop, end in [(0, 17, "kill"), (17, 31, "stop")]:
+            worker = deployment.start_worker(rigs=["checkpoint_at_every_chance"])
+            scenario.play(deployment, start, stop)
+            getattr(worker, end)()
+            assert 0 < deployment.manifest().streams["dublin"].checkpoints[0].position.windows < stop
+        deployment.send(scenario.messages(31))
+        deployment.start_worker()
+        deployment.assert_output_is(scenario.expected)
+
+
+@pytest.mark.faults
+@pytest.mark.parametrize("end", ["stop", "kill"])
+def test_a_broker_restart(scenario, tmp_path, end):
+    with (
+        LocalKafka(tmp_path / "kafka") as kafka,
+        Deployment(kafka.address, scenario.domain, tmp_path) as deployment,
+    ):
+        worker = deployment.start_worker("--stall-timeout", "8s", rigs=["learn_slowly"])
+        scenario.play(deployment, 0, 5)
+        written = deployment.log_of("snapshots").end()
+        deployment.send(scenario.messages(5, 40))
+        wait_until(lambda: deployment.log_of("snapshots").end() > written, "work to begin")
+        getattr(kafka, end)()
+        wait_until(lambda: worker.get("/healthz")[0] == 503, "the worker to report the outage")
+        assert worker.get("/readyz")[0] == 503
+
+        kafka.start()
+        deployment.admin = connect(deployment.settings, timeout=120)
+        deployment.send(scenario.messages(40))
+        worker.wait_ready()
+        deployment.assert_output_is(scenario.expected)

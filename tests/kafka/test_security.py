@@ -1,0 +1,151 @@
+"""A locked-down cluster: SASL over TLS, no topic creation, and only the ACLs that we print."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+from confluent_kafka import admin
+
+from streamapp.kafka.producing import InputProducer
+from streamapp.kafka.settings import KafkaSettings
+from tests.kafka.broker import LocalKafka, free_port
+from tests.kafka.deployment import Deployment, security_variables, streamapp
+from tests.needs import unavailable
+
+pytestmark = [pytest.mark.kafka, pytest.mark.faults]
+
+PASSWORDS = {user: f"{user}-s3cret" for user in ("admin", "worker", "producer")}
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """The broker's address, and a function from a user to their security properties."""
+    if not shutil.which("openssl"):
+        unavailable("openssl is needed to make a certificate")
+    folder = tmp_path_factory.mktemp("secured")
+    certificate, key, store = folder / "certificate.pem", folder / "key.pem", folder / "store.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    store.write_text(key.read_text() + certificate.read_text())
+    port, inner, controller = free_port(), free_port(), free_port()
+    users = " ".join(f'user_{user}="{password}"' for user, password in PASSWORDS.items())
+    settings = {
+        "listeners": f"CLIENT://127.0.0.1:{port},INNER://127.0.0.1:{inner},CONTROLLER://127.0.0.1:{controller}",
+        "controller.quorum.voters": f"1@127.0.0.1:{controller}",
+        "listener.security.protocol.map": "CLIENT:SASL_SSL,INNER:PLAINTEXT,CONTROLLER:PLAINTEXT",
+        "inter.broker.listener.name": "INNER",
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": store,
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
+        "listener.name.client.plain.sasl.jaas.config": (
+            f"org.apache.kafka.common.security.plain.PlainLoginModule required {users};"
+        ),
+        "listener.name.client.scram-sha-512.sasl.jaas.config": (
+            "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+        ),
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:admin;User:ANONYMOUS",
+        "auto.create.topics.enable": "false",
+    }
+
+    def login(user):
+        return {
+            "security.protocol": "SASL_SSL",
+            "sasl.mechanism": "PLAIN",
+            "sasl.username": user,
+            "sasl.password": PASSWORDS[user],
+            "ssl.ca.location": str(certificate),
+        }
+
+    with LocalKafka(folder / "kafka", settings, port) as kafka:
+        yield kafka.address, login
+
+
+@pytest.fixture
+def secured(cluster, scenario, tmp_path):
+    address, login = cluster
+    with Deployment(address, scenario.domain, tmp_path, security=login("admin")) as deployment:
+        yield deployment
+
+
+def grant(deployment, role, leave_out=lambda acl, operation: False):
+    printed = streamapp("topics", "--domain", deployment.domain, *deployment.flags, "--json")
+    bindings = [
+        admin.AclBinding(
+            admin.ResourceType[acl["resource"].upper().replace("-", "_")],
+            acl["name"],
+            admin.ResourcePatternType.PREFIXED if acl["prefixed"] else admin.ResourcePatternType.LITERAL,
+            f"User:{role}",
+            "*",
+            admin.AclOperation[operation.upper().replace("CONFIGS", "_CONFIGS")],
+            admin.AclPermissionType.ALLOW,
+        )
+        for acl in json.loads(printed.stdout)["acls"]
+        for operation in acl["operations"]
+        if acl["role"] == role and not leave_out(acl, operation)
+    ]
+    for outcome in deployment.admin.create_acls(bindings).values():
+        outcome.result()
+
+
+def test_sasl_over_tls_with_only_the_printed_acls(cluster, scenario, secured, tmp_path):
+    address, login = cluster
+    grant(secured, "worker")
+    grant(secured, "producer")
+    credential = admin.ScramCredentialInfo(admin.ScramMechanism.SCRAM_SHA_512, 4096)
+    upsert = admin.UserScramCredentialUpsertion("worker", credential, PASSWORDS["worker"].encode())
+    secured.admin.alter_user_scram_credentials([upsert])["worker"].result()
+
+    def send(messages):
+        settings = KafkaSettings(address, secured.settings.prefix, security=login("producer"))
+        with InputProducer(settings, secured.pack.sources) as producer:
+            for message in messages:
+                producer.send(message)
+
+    send(scenario.messages(0, 20))
+    by_environment = secured.start_worker("--no-create-topics", security=login("worker"))
+    secured.wait_for("snapshots", 20)
+    by_environment.kill()
+
+    send(scenario.messages(20))
+    scram = login("worker") | {"sasl.mechanism": "SCRAM-SHA-512"}
+    (config := tmp_path / "kafka.properties").write_text("".join(f"{k}={v}\n" for k, v in scram.items()))
+    by_file = secured.start_worker("--kafka-config", config, security={})
+    secured.assert_output_is(scenario.expected)
+    assert "s3cret" not in by_environment.log + by_file.log
+
+
+def test_each_missing_permission_is_named_at_start(cluster, secured):
+    prefix = secured.settings.prefix
+    missing = {
+        (f"{prefix}.bus", "Read"),
+        (f"{prefix}.state", "Write"),
+        (f"{prefix}.worker", "Read"),
+        (f"{prefix}.worker-", "Write"),
+    }
+    grant(secured, "worker", leave_out=lambda acl, operation: (acl["name"], operation) in missing)
+    refusal = secured.start_worker("--no-create-topics", security=cluster[1]("worker")).refusal()
+    assert refusal.count("lacks") == 4
+    assert f"Read on topic {prefix}.bus" in refusal
+    assert f"Write on topic {prefix}.state" in refusal
+    assert f"Read on group {prefix}.worker" in refusal
+    assert f"Write on transactional-id {prefix}.worker-*" in refusal
+    assert "lacks Create" in secured.start_worker(security=cluster[1]("worker")).refusal()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"sasl.password": "wrong-s3cret"}, "refused the login"),
+        ({"ssl.ca.location": ""}, "no TLS connection"),
+    ],
+)
+def test_a_wrong_password_or_an_unknown_certificate_gives_one_line(cluster, scenario, change, cause):
+    address, login = cluster
+    variables = security_variables(login("worker") | change)
+    result = streamapp("worker", "--domain", scenario.domain, "--broker", address, env=variables)
+    assert result.returncode == 2
+    (line,) = (result.stdout + result.stderr).splitlines()
+    assert cause in line
+    assert "s3cret" not in line

@@ -1,0 +1,69 @@
+import pytest
+
+from streamapp.cli.kafka_options import kafka_settings
+from streamapp.errors import StreamappError
+from streamapp.kafka.cluster import connect
+from streamapp.kafka.settings import KafkaSettings, read_security
+from tests.kafka.broker import free_port
+
+
+def test_the_environment_overrides_a_file_as_people_save_it(tmp_path):
+    config = tmp_path / "kafka.properties"
+    lines = [
+        "# Ours",
+        "",
+        "Security.Protocol = sasl_ssl",
+        "sasl.mechanisms=plain",
+        "sasl.username=a",
+        "sasl.password=b=#c",
+    ]
+    config.write_text("\r\n".join(lines), encoding="utf-8-sig")
+    assert read_security(config, {"STREAMAPP_KAFKA_SASL_USERNAME": "z"}) == {
+        "security.protocol": "SASL_SSL",
+        "sasl.mechanism": "PLAIN",
+        "sasl.username": "z",
+        "sasl.password": "b=#c",
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("s3cret", "line 1"),
+        ("sasl.jaas.config=s3cret", "line 1"),
+        ("sasl.password=s3cret", "security.protocol is PLAINTEXT"),
+        ("security.protocol=SASL_SSL\nsasl.password=s3cret", "needs sasl.username"),
+        ("security.protocol=s3cret", "must be one of"),
+        ("security.protocol=SSL\nssl.ca.location=absent.pem", "no file absent.pem"),
+    ],
+)
+def test_bad_security_settings_are_named_without_their_secrets(tmp_path, text, cause):
+    (config := tmp_path / "kafka.properties").write_text(text)
+    with pytest.raises(StreamappError, match=cause) as raised:
+        read_security(config, {})
+    assert "s3cret" not in str(raised.value)
+
+
+def test_settings_do_not_print_a_password():
+    assert "s3cret" not in repr(KafkaSettings("127.0.0.1:1", "a", security={"sasl.password": "s3cret"}))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"topic": ["buses=a"]}, "NAME one of bus, snapshots"),
+        ({"topic": ["bus=dublin.drift"]}, "two purposes"),
+        ({"prefix": "a b"}, "cannot name a topic"),
+        ({"broker": "kafka://user:s3cret@127.0.0.1:1"}, "^the broker must be HOST:PORT"),
+    ],
+)
+def test_bad_names(options, cause):
+    with pytest.raises(StreamappError, match=cause):
+        kafka_settings("dublin", ["bus"], **{"broker": "127.0.0.1:1"} | options)
+
+
+def test_an_unreachable_broker_gives_one_line(capfd):
+    address = f"127.0.0.1:{free_port()}"
+    with pytest.raises(StreamappError, match=f"^cannot reach Kafka at {address}: .*refused$"):
+        connect(KafkaSettings(address, "a"), timeout=0)
+    assert capfd.readouterr() == ("", "")
