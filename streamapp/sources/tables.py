@@ -52,7 +52,7 @@ class Table:
     encoding: str = "utf-8"
     header: Sequence[str] = ()
     decimal: str | None = None
-    setting: str = "columns"
+    setting: str = "cannot read"
     """What to blame for a column that is not there."""
 
     @property
@@ -162,7 +162,8 @@ class Table:
                 found[column] = places[0]
             elif column not in optional:
                 known = [name.strip()[:60] for name in header if name.strip()]
-                raise ColumnError(f"{self.path}: {unknown(self.setting, 'column', column, known)}")
+                advice = unknown("", "column", column, known).message
+                raise ColumnError(f"{self.setting}: {self.path}: {advice}")
         return found
 
     @contextmanager

@@ -126,16 +126,20 @@ class Translator:
 def read_feeds(pack: Pack, translator: Translator, paths: Iterable[Path]) -> Iterator[Message]:
     """Saved polls in time order, with watermarks for every source as in a replay."""
     timed = sorted((_read(pack, path).header.timestamp, path) for path in paths)
+    last = 0
     for now, path in timed:
-        if now > timed[0][0]:
-            for source in pack.sources:
-                yield from translator.promise(source, now)
         # Polls of one feed are taken to differ only in the numbers of their paths.
         origin = re.sub(r"\d+", "", str(path))
-        yield from translator.take(origin, path.name, _read(pack, path), now) or ()
-        yield from translator.incidents(now)
-    for source in pack.sources if timed else ():
-        yield from translator.promise(source, timed[-1][0] + pack.window.size)
+        messages = (translator.take(origin, path.name, _read(pack, path), now) or []) + translator.incidents(
+            now
+        )
+        if messages:
+            for source in pack.sources if last else ():
+                yield from translator.promise(source, now)
+            yield from messages
+            last = now
+    for source in pack.sources if last else ():
+        yield from translator.promise(source, last + pack.window.size)
 
 
 def _read(pack: Pack, path: Path) -> Any:

@@ -1,0 +1,172 @@
+"""`streamapp feed`"""
+
+import logging
+import os
+import re
+import signal
+import sys
+import threading
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streamapp.cli.kafka_options import Broker, KafkaConfig, Prefix, Topic, kafka_settings, parse_duration
+from streamapp.cli.options import Domain, parse_time
+from streamapp.errors import StreamappError
+from streamapp.times import Duration
+
+if TYPE_CHECKING:
+    from streamapp.sources.messages import Message
+
+API_KEY = "STREAMAPP_API_KEY"
+REGISTRY_LOGIN = "STREAMAPP_SCHEMA_REGISTRY_LOGIN"
+
+Stream = Annotated[str | None, typer.Option(help="The stream's name. By default the domain's.")]
+Exit = Annotated[bool, typer.Option("--exit", help="Read what is there now, and end.")]
+
+
+def register(app: typer.Typer) -> None:
+    feed = typer.Typer(no_args_is_help=True, help="Bring live readings to the input topics.")
+    feed.command("gtfs-rt")(gtfs_rt)
+    feed.command("kafka")(kafka)
+    app.add_typer(feed, name="feed")
+
+
+def gtfs_rt(
+    feeds: Annotated[list[str], typer.Argument(metavar="URL|PATH...", help="URLs to poll, or saved polls.")],
+    domain: Domain = "dublin",
+    broker: Broker = "",
+    gtfs: Annotated[
+        Path | None, typer.Option(exists=True, help="The timetable: a GTFS folder or zip.")
+    ] = None,
+    api_key_header: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f"Send ${API_KEY} in this header, such as x-api-key.")
+    ] = None,
+    interval: Annotated[
+        Duration | None,
+        typer.Option(
+            parser=parse_duration, metavar="DURATION", help="Between polls of a URL. By default 60s."
+        ),
+    ] = None,
+    once: Exit = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the readings, and leave Kafka alone.")
+    ] = False,
+    stream: Stream = None,
+    prefix: Prefix = None,
+    topic: Topic = None,
+    kafka_config: KafkaConfig = None,
+) -> None:
+    """Turn GTFS-Realtime trip updates into bus readings, and alerts into incidents."""
+    from streamapp.domains import load_pack
+    from streamapp.kafka.producing import InputProducer
+    from streamapp.sources.gtfs.feed import Translator, read_feeds
+    from streamapp.sources.gtfs.polling import Poller
+    from streamapp.sources.gtfs.timetable import Timetable
+
+    urls = [feed for feed in feeds if "://" in feed]
+    if urls and urls != feeds:
+        raise StreamappError("give either URLs or files")
+    if not (broker or dry_run):
+        raise StreamappError("give --broker, or --dry-run to see the readings")
+    if api_key_header and not os.environ.get(API_KEY):
+        raise StreamappError(f"--api-key-header needs the key in the variable {API_KEY}")
+    _log_to_terminal()
+    pack = load_pack(domain)
+    translator = Translator(pack, _stream(stream or pack.name), Timetable(gtfs) if gtfs else None)
+    polls: Iterable[Iterable[Message]]
+    if urls:
+        secrets = {api_key_header: os.environ[API_KEY].strip()} if api_key_header else {}
+        polls = Poller(pack, translator, urls, secrets, interval or 60).polls(once)
+    else:
+        polls = [read_feeds(pack, translator, _files(feeds))]
+    if dry_run:
+        return _print(polls)
+    settings = kafka_settings(pack.name, pack.sources, broker, prefix, topic, kafka_config)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with InputProducer(settings, pack.sources) as producer:
+        for messages in polls:
+            for message in messages:
+                producer.send(message)
+            producer.flush()
+    return None
+
+
+def kafka(
+    domain: Domain,
+    broker: Broker,
+    schema_registry: Annotated[
+        str | None,
+        typer.Option(
+            envvar="STREAMAPP_SCHEMA_REGISTRY",
+            metavar="URL",
+            help=f"For Avro and Protobuf. Put USER:PASSWORD in ${REGISTRY_LOGIN}.",
+        ),
+    ] = None,
+    start_from: Annotated[
+        datetime | None,
+        typer.Option(
+            parser=parse_time, metavar="TIME", help="On a first run, skip records produced before this."
+        ),
+    ] = None,
+    skip_lost_input: Annotated[
+        bool, typer.Option("--skip-lost-input", help="Go on although unread records have been deleted.")
+    ] = False,
+    finish: Exit = False,
+    stream: Stream = None,
+    prefix: Prefix = None,
+    topic: Topic = None,
+    kafka_config: KafkaConfig = None,
+) -> None:
+    """Bridge your own topics, in JSON, Avro or Protobuf, to the input topics exactly once."""
+    from streamapp.domains import load_pack
+    from streamapp.kafka.bridge.intake import Start
+    from streamapp.kafka.bridge.registry import RecordDecoder
+    from streamapp.kafka.bridge.running import run_bridge
+
+    _log_to_terminal()
+    pack = load_pack(domain)
+    settings = kafka_settings(pack.name, pack.sources, broker, prefix, topic, kafka_config)
+    decoder = RecordDecoder(schema_registry, os.environ.get(REGISTRY_LOGIN))
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    start = Start(start_from, skip_lost_input)
+    rows = run_bridge(pack, settings, _stream(stream or pack.name), decoder, start, stop, finish)
+    print(f"Forwarded {rows:,} readings.")
+
+
+def _log_to_terminal() -> None:
+    # Libraries stay at warnings: below that, the HTTP client logs whole URLs.
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    logging.getLogger("streamapp").setLevel(logging.INFO)
+
+
+def _stream(name: str) -> str:
+    from streamapp.windowing.readings import STREAM_NAME
+
+    if not re.fullmatch(STREAM_NAME, name):
+        raise StreamappError("--stream takes up to 64 letters, digits, dots, - and _")
+    return name
+
+
+def _files(places: list[str]) -> list[Path]:
+    paths = [
+        path for place in map(Path, places) for path in (place.rglob("*.pb") if place.is_dir() else [place])
+    ]
+    if not paths:
+        raise StreamappError(f"{places[0]} holds no *.pb file")
+    return paths
+
+
+def _print(polls: "Iterable[Iterable[Message]]") -> None:
+    import msgspec
+
+    for messages in polls:
+        for message in messages:
+            for reading in msgspec.json.decode(message.payload) if message.readings else ():
+                sys.stdout.buffer.write(msgspec.json.encode(reading) + b"\n")
+        sys.stdout.flush()

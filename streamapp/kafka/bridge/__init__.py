@@ -1,0 +1,1 @@
+"""`feed kafka`: from your own topics to the input topics, exactly once."""

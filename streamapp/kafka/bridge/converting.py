@@ -1,0 +1,82 @@
+"""Turns records of the user's topic into readings."""
+
+import logging
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from confluent_kafka import Message
+
+from streamapp.domains import Pack
+from streamapp.domains.references import unknown
+from streamapp.errors import StreamappError
+from streamapp.kafka.bridge.merging import Item
+from streamapp.kafka.bridge.registry import RecordDecoder
+from streamapp.sources.batches import encode, refusal
+from streamapp.sources.mapping import Mapper
+from streamapp.sources.rows import paths, record_rows
+from streamapp.times import to_iso
+
+MAX_EVIDENCE_BYTES = 65_536
+MAX_CLOCK_LEAD_S = 86_400
+TRIAL_ROWS = 20
+WARN_EVERY_S = 60
+
+log = logging.getLogger(__name__)
+
+
+class Converter:
+    def __init__(self, pack: Pack, source: str, stream: str, decoder: RecordDecoder, proven: bool) -> None:
+        """Until a mapping is `proven`, one that fits nothing stops the run, and uses up no record."""
+        topic = pack.sources[source].topic
+        assert topic is not None
+        self._pack, self._stream, self._decoder, self._proven = pack, stream, decoder, proven
+        self._key, self._topic = f"sources.{source}.topic", topic
+        self._mapper = Mapper(pack, source, topic, live=True)
+        self._warn_at = 0.0
+
+    def convert(self, records: Sequence[Message]) -> list[Item]:
+        items = [Item(record.partition() or 0, record.offset() or 0, [], []) for record in records]
+        values: list[Any] = []
+        owners: list[int] = []
+        for index, record in enumerate(records):
+            if (value := record.value()) is not None:
+                decoded = self._decoder.decode(value)
+                values += decoded if isinstance(decoded, list) else [decoded]
+                owners += [index] * (len(values) - len(owners))
+        if not values:
+            return items
+        rows, found = record_rows(values, owners, self._mapper.columns, self._topic.decimal)
+        mapped = self._mapper.map(rows)
+        refused, horizon = mapped.refused, time.time() + MAX_CLOCK_LEAD_S
+        lines = encode(mapped.readings, self._pack, self._stream)
+        for row, seconds, line in zip(mapped.indexes, mapped.readings["time"] / 1e6, lines, strict=True):
+            if seconds > horizon:
+                refused[row] = f"{to_iso(seconds)} is over a day in the future"
+            else:
+                items[owners[row]].times.append(seconds)
+                items[owners[row]].lines.append(line)
+        if not self._proven and len(values) >= TRIAL_ROWS:
+            self._prove(values, found, refused)
+        for row, fault in refused.items():
+            items[owners[row]].lines.append(self._refusal(records[owners[row]], fault))
+        return items
+
+    def _prove(self, values: list[Any], found: set[str], refused: dict[int, str]) -> None:
+        known = {path for value in values[:TRIAL_ROWS] for path in paths(value)}
+        for column in self._mapper.columns if known else ():
+            if column not in found | self._mapper.optional:
+                raise StreamappError(f"{self._pack.path}: {unknown(self._key, 'path', column, known)}")
+        if len(refused) == len(values):
+            raise StreamappError(
+                f"{self._pack.path}: {self._key} reads none of the first {len(values):,} rows of "
+                f"{self._topic.name}: {refused[0]}"
+            )
+        self._proven = True
+
+    def _refusal(self, record: Message, fault: str) -> bytes:
+        reason = f"{self._topic.name}, partition {record.partition()}, offset {record.offset()}: {fault}"
+        if time.monotonic() >= self._warn_at:
+            self._warn_at = time.monotonic() + WARN_EVERY_S
+            log.warning(f"Some rows go to the dead letters, such as {reason}")
+        return refusal(reason, self._stream, value=(record.value() or b"")[:MAX_EVIDENCE_BYTES])

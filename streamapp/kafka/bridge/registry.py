@@ -1,0 +1,172 @@
+"""Decodes JSON, and Avro, Protobuf or JSON in a Schema Registry's framing."""
+
+import base64
+import io
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+from urllib.parse import quote
+
+import fastavro
+import msgspec
+from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
+
+# These register the well-known types, which a registry leaves out of a schema's references.
+from google.protobuf import (  # noqa: F401  # isort: skip
+    any_pb2,
+    duration_pb2,
+    empty_pb2,
+    field_mask_pb2,
+    struct_pb2,
+    timestamp_pb2,
+    wrappers_pb2,
+)
+
+from streamapp.errors import StreamappError
+from streamapp.sources.http import HttpError, Web
+
+MAX_SCHEMA_BYTES = 4 * 2**20
+_SCHEMA_NOT_FOUND = b"40403"
+
+Reader: TypeAlias = Callable[[bytes], Any]
+
+
+class _Reference(msgspec.Struct, frozen=True):
+    name: str
+    subject: str
+    version: int
+
+
+class _Schema(msgspec.Struct, rename="camel"):
+    schema: str
+    schema_type: str = "AVRO"
+    references: list[_Reference] = []
+
+
+class RegistryBusyError(StreamappError):
+    """A registry that has answered before does not now. No record is to blame."""
+
+
+class RecordDecoder:
+    def __init__(self, registry: str | None = None, login: str | None = None) -> None:
+        """`login` is USER:PASSWORD."""
+        self._url = registry.rstrip("/") if registry else None
+        self._secrets = (
+            {"Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"} if login else {}
+        )
+        self._readers: dict[int, Reader | None] = {}
+
+    def decode(self, value: bytes) -> Any:
+        """The record, or a ValueError that says why there is none. Trouble with the registry is raised.
+
+        >>> RecordDecoder().decode(b'{"a": 1}')
+        {'a': 1}
+        """
+        read: Reader | None = msgspec.json.decode
+        # No JSON begins with a zero byte. The framing is that byte, then the schema's id in four.
+        if value[:1] == b"\0" and len(value) >= 5:
+            if self._url is None:
+                return ValueError("the record needs a schema; give --schema-registry")
+            number, value = int.from_bytes(value[1:5]), value[5:]
+            if number not in self._readers:
+                self._readers[number] = self._reader(number)
+            if (read := self._readers[number]) is None:
+                return ValueError(f"the registry has no schema {number}")
+        assert read is not None
+        try:
+            return read(value)
+        except Exception as error:  # Each library fails on bad bytes in ways of its own.
+            return ValueError(f"the record cannot be decoded: {str(error)[:200] or type(error).__name__}")
+
+    def _reader(self, number: int) -> Reader | None:
+        try:
+            schema = self._get(f"schemas/ids/{number}")
+            if schema.schema_type == "AVRO":
+                return self._avro(schema)
+            if schema.schema_type == "PROTOBUF":
+                return self._protobuf(self._get(f"schemas/ids/{number}?format=serialized"))
+            return msgspec.json.decode
+        except HttpError as error:
+            if error.status == 404 and _SCHEMA_NOT_FOUND in error.body:
+                return None
+            if self._readers and (error.status in (0, 429) or error.status >= 500):
+                raise RegistryBusyError(str(error)) from None
+            raise
+        except StreamappError:
+            raise
+        except Exception as error:
+            raise StreamappError(f"the registry's schema {number} cannot be used: {error}") from None
+
+    def _get(self, path: str) -> _Schema:
+        with Web(self._secrets) as web:
+            return msgspec.json.decode(
+                web.get(f"{self._url}/{path}", MAX_SCHEMA_BYTES).body or b"", type=_Schema
+            )
+
+    def _referenced(self, schema: _Schema, query: str, seen: set[str]) -> Iterator[tuple[str, _Schema]]:
+        """Each schema that this one needs, after those that it needs in turn."""
+        for reference in schema.references:
+            if reference.name not in seen:
+                seen.add(reference.name)
+                found = self._get(
+                    f"subjects/{quote(reference.subject, safe='')}/versions/{reference.version}{query}"
+                )
+                yield from self._referenced(found, query, seen)
+                yield reference.name, found
+
+    def _avro(self, schema: _Schema) -> Reader:
+        named: dict[str, Any] = {}
+        for _, needed in self._referenced(schema, "", set()):
+            fastavro.parse_schema(msgspec.json.decode(needed.schema), named)
+        parsed = fastavro.parse_schema(msgspec.json.decode(schema.schema), named)
+        return lambda body: fastavro.schemaless_reader(io.BytesIO(body), parsed)
+
+    def _protobuf(self, schema: _Schema) -> Reader:
+        files = {
+            name: descriptor_pb2.FileDescriptorProto.FromString(base64.b64decode(found.schema, validate=True))
+            for name, found in [
+                *self._referenced(schema, "?format=serialized", set()),
+                ("value.proto", schema),
+            ]
+        }
+        pool, added = descriptor_pool.DescriptorPool(), set()
+
+        def add(name: str) -> None:
+            if name not in added:
+                added.add(name)
+                if name not in files:
+                    known = descriptor_pool.Default().FindFileByName(name)
+                    files[name] = descriptor_pb2.FileDescriptorProto.FromString(known.serialized_pb)
+                files[name].name = name
+                for dependency in files[name].dependency:
+                    add(dependency)
+                pool.Add(files[name])
+
+        add("value.proto")
+        return lambda body: _read_protobuf(pool, files["value.proto"], body)
+
+
+def _read_protobuf(pool: Any, file: descriptor_pb2.FileDescriptorProto, body: bytes) -> dict[str, Any]:
+    """The body begins with the path to its message type within the file. An empty path is the first type."""
+    stream = io.BytesIO(body)
+    path = [_zigzag(stream) for _ in range(_zigzag(stream))] or [0]
+    names, types = [file.package] if file.package else [], file.message_type
+    for index in path:
+        names.append(types[index].name)
+        types = types[index].nested_type
+    message = message_factory.GetMessageClass(pool.FindMessageTypeByName(".".join(names))).FromString(
+        stream.read()
+    )
+    # A zero is not on the wire, and must not be taken for a missing value.
+    return json_format.MessageToDict(
+        message,
+        always_print_fields_with_no_presence=True,
+        preserving_proto_field_name=True,
+        descriptor_pool=pool,
+    )
+
+
+def _zigzag(stream: io.BytesIO) -> int:
+    """Avro spells its integers in the same way."""
+    number = fastavro.schemaless_reader(stream, "int")
+    assert isinstance(number, int)
+    return number

@@ -1,0 +1,115 @@
+"""One source's bridge: its readings, watermarks and the offsets behind them go in one transaction."""
+
+import math
+import time
+from contextlib import suppress
+
+import msgspec
+from confluent_kafka import Producer
+from confluent_kafka.admin import AdminClient
+
+from streamapp.domains import Pack
+from streamapp.kafka.bridge.converting import Converter
+from streamapp.kafka.bridge.intake import Intake, Start
+from streamapp.kafka.bridge.merging import Item
+from streamapp.kafka.bridge.registry import RecordDecoder
+from streamapp.kafka.cluster import REQUEST_TIMEOUT_S
+from streamapp.kafka.producing import produce, producer_config
+from streamapp.kafka.settings import KafkaSettings
+from streamapp.sources.batches import batches
+from streamapp.sources.messages import Message, watermark
+from streamapp.windowing.clock import SourceClock
+
+# The worker waits only a few seconds for a sparse source.
+SPARSE_IDLE_S = 1
+# Kafka forgets the offsets of a group without members unless they are committed again.
+RECOMMIT_EVERY_S = 3600
+
+
+class _Note(msgspec.Struct, tag=1, tag_field="format"):
+    latest: float | None
+
+
+class Relay:
+    def __init__(
+        self,
+        pack: Pack,
+        source: str,
+        stream: str,
+        settings: KafkaSettings,
+        admin: AdminClient,
+        start: Start,
+    ) -> None:
+        topic = pack.sources[source].topic
+        assert topic is not None
+        self._pack, self._source, self._stream = pack, source, stream
+        self._target = settings.topic(source)
+        self._idle_s = min(topic.idle_after, SPARSE_IDLE_S if pack.sources[source].sparse else math.inf)
+        name = f"{settings.prefix}.bridge.{stream}.{source}"
+        self._producer = Producer(
+            {**producer_config(settings), "transactional.id": name, "transaction.timeout.ms": 60_000}
+        )
+        self._intake = Intake(settings, admin, topic.name, name, start)
+        # It follows the worker's own clock, so a watermark never makes late what the worker would take.
+        self._clock = SourceClock(int(pack.window.size), int(pack.window.lateness))
+        self._promised = -math.inf
+        self._committed_at = time.monotonic()
+        self.forwarded = 0
+
+    def open(self, decoder: RecordDecoder) -> None:
+        # This fences an earlier bridge and aborts what it left open. Only then are the offsets final.
+        self._producer.init_transactions(4 * REQUEST_TIMEOUT_S)
+        self._intake.discover()
+        for note in self._intake.notes:
+            with suppress(msgspec.DecodeError):
+                self._clock.latest = max(
+                    self._clock.latest, msgspec.json.decode(note, type=_Note).latest or -math.inf
+                )
+        self._converter = Converter(self._pack, self._source, self._stream, decoder, bool(self._intake.notes))
+
+    @property
+    def exhausted(self) -> bool:
+        return self._intake.exhausted
+
+    @property
+    def latest(self) -> float:
+        return max(self._clock.latest, self._clock.unconfirmed or -math.inf)
+
+    def step(self, wait_s: float, finishing: bool) -> None:
+        """`finishing` does not wait for more on a partition that has been read to its end."""
+        self._intake.discover()
+        items = self._converter.convert(self._intake.fetch(wait_s))
+        released = self._intake.release(items, 0 if finishing else self._idle_s)
+        if released or time.monotonic() - self._committed_at > RECOMMIT_EVERY_S:
+            self._commit(self._messages(released))
+
+    def finish(self, until: float) -> None:
+        self._commit([watermark(self._source, self._stream, until)])
+
+    def close(self) -> None:
+        self._producer.purge()
+        self._intake.consumer.close()
+
+    def _messages(self, items: list[Item]) -> list[Message]:
+        lines = [line for item in items for line in item.lines]
+        messages = list(batches(self._pack, self._source, self._stream, lines, [0] * len(lines)))
+        for item in items:
+            for seconds in item.times:
+                self._clock.observe(seconds)
+        size = self._pack.window.size
+        if math.isfinite(passed := self._clock.watermark) and passed // size * size > self._promised:
+            self._promised = passed // size * size
+            messages.append(watermark(self._source, self._stream, self._promised))
+        return messages
+
+    def _commit(self, messages: list[Message]) -> None:
+        producer, latest = self._producer, self._clock.latest
+        note = msgspec.json.encode(_Note(latest if math.isfinite(latest) else None)).decode()
+        producer.begin_transaction()
+        for message in messages:
+            produce(producer, self._target, message.payload, self._stream)
+        group = self._intake.consumer.consumer_group_metadata()
+        producer.send_offsets_to_transaction(self._intake.next_offsets(note), group, REQUEST_TIMEOUT_S)
+        producer.commit_transaction(2 * REQUEST_TIMEOUT_S)
+        self._committed_at = time.monotonic()
+        self.forwarded += sum(message.readings for message in messages)
