@@ -29,6 +29,7 @@ install: .venv/installed
 schemas:
 	$(BIN)/streamapp schemas --domain beijing --out schemas
 	$(BIN)/streamapp schemas --domain dublin --out schemas
+	$(BIN)/python -m streamapp.dashboard.api > schemas/openapi.json
 
 pins:
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-annotate \
