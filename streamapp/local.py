@@ -12,6 +12,7 @@ from streamapp.errors import StreamappError
 from streamapp.pipeline import Pipeline
 from streamapp.records import Origin, Record, Snapshot
 from streamapp.saved_state import SavedState
+from streamapp.state import decode_state, encode_state
 from streamapp.windowing import Ingest
 
 
@@ -31,6 +32,8 @@ class LocalPipeline:
         self.domain = domain
         self._ingest = Ingest(domain.pack)
         self._pipelines: dict[str, Pipeline] = {}
+        self._at_refit: dict[str, bytes] = {}
+        self._since_refit: dict[str, list[Snapshot]] = {}
         # Built only to refuse a mistake in the pack now, and not at the first snapshot.
         Pipeline(domain, domain.pack.name)
         self._offsets = dict.fromkeys(domain.pack.sources, 0)
@@ -48,9 +51,7 @@ class LocalPipeline:
         for record in self._ingest.feed(source, payload, origin):
             records.append(record)
             if isinstance(record, Snapshot):
-                if record.stream not in self._pipelines:
-                    self._pipelines[record.stream] = Pipeline(self.domain, record.stream)
-                records += self._pipelines[record.stream].process(record)
+                records += self._process(record)
         return records
 
     def advance(self, time: datetime, stream: str | None = None) -> list[Record]:
@@ -65,9 +66,25 @@ class LocalPipeline:
         return {cls.removeprefix(namespace): counts[cls] for cls in sorted(defined)}
 
     def saved_state(self) -> SavedState:
-        if not all(pipeline.restorable for pipeline in self._pipelines.values()):
-            raise StreamappError(
-                "a plug-in model can be saved only as it is refitted; end the run there with --until"
-            )
-        pipelines = {stream: pipeline.state() for stream, pipeline in self._pipelines.items()}
-        return SavedState(self.domain.fingerprint, self._ingest.state(), pipelines)
+        pipelines = {
+            stream: pipeline.state() if pipeline.restorable else decode_state(self._at_refit[stream])
+            for stream, pipeline in self._pipelines.items()
+        }
+        pending = [
+            snapshot.to_json()
+            for stream, pipeline in self._pipelines.items()
+            for snapshot in ([] if pipeline.restorable else self._since_refit[stream])
+        ]
+        return SavedState(self.domain.fingerprint, self._ingest.state(), pipelines, pending)
+
+    def _process(self, snapshot: Snapshot) -> list[Record]:
+        stream = snapshot.stream
+        if stream not in self._pipelines:
+            self._pipelines[stream] = Pipeline(self.domain, stream)
+        pipeline = self._pipelines[stream]
+        # A plug-in model can be saved only as it is about to be refitted.
+        if self.domain.pack.learning.model:
+            if pipeline.restorable:
+                self._at_refit[stream], self._since_refit[stream] = encode_state(pipeline.state()), []
+            self._since_refit[stream].append(snapshot)
+        return pipeline.process(snapshot)

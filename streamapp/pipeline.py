@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from threadpoolctl import ThreadpoolController
+
 from streamapp.domain import Domain
 from streamapp.drift import DriftMonitor, readable_clash
 from streamapp.errors import StreamappError
@@ -26,6 +28,7 @@ class Pipeline:
         self._lifter = Lifter(domain.pack)
         self._monitor = DriftMonitor(domain, stream)
         self._forecaster = Forecaster(domain.pack, domain.reasoner, stream)
+        self._threads = ThreadpoolController()
         self._last_start: int | None = None
         self.entailed: Counter[str] = Counter()
         """How often each class was entailed, since this object was made."""
@@ -55,7 +58,8 @@ class Pipeline:
             self.entailed.update(fact.cls for fact in materialisation.entailments if isinstance(fact, Type))
         with self._timed("drift"):
             verdict = self._monitor.step(situation, materialisation, snapshot.stale)
-        with self._timed("learn"):
+        # More threads are far slower on matrices this small, and would change the last bits of sums.
+        with self._timed("learn"), self._threads.limit(limits=1):
             step = self._forecaster.step(situation, materialisation, verdict.significance, verdict.drifted)
         scores = Scores(
             id=record_id("scores", self._stream, start),

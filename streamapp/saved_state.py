@@ -18,6 +18,8 @@ class SavedState(NamedTuple):
     """Of the domain that it was learned with."""
     ingest: State
     pipelines: dict[str, State]
+    pending: list[bytes]
+    """Snapshots, as JSON, that a plug-in model has yet to learn again after it is restored."""
 
 
 def write_saved_state(path: Path, saved: SavedState) -> None:

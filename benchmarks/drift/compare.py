@@ -30,6 +30,7 @@ from streamapp.windowing import Ingest, Lifter
 FALSE_ALARMS = 0.05
 TUNING_STEPS = 9
 SIMULATED_WINDOWS = 3_000
+SIMULATED_AMOUNT = 480
 
 Alarms = dict[int, list[str]]
 """For the index of each snapshot with an alarm, the entities that were named, the most suspect first."""
@@ -88,7 +89,9 @@ def numeric(pack: Pack, make: Callable, per_entity: bool, snapshots: Sequence[Sn
     return alarms
 
 
-def tuned(name: str | Path, snapshots: Sequence[Snapshot], excused: set[int]) -> dict[str, Detect]:
+def tuned(
+    name: str | Path, snapshots: Sequence[Snapshot], excused: set[int], amount: float
+) -> dict[str, Detect]:
     """Each detector at its most sensitive setting that keeps to the false-alarm rate on these snapshots."""
     domain = Domain.load(name)
     counted = [index for index in range(len(snapshots)) if index not in excused]
@@ -98,21 +101,32 @@ def tuned(name: str | Path, snapshots: Sequence[Snapshot], excused: set[int]) ->
     detectors: dict[str, Detect] = {
         "streamapp": partial(semantic, Domain.load(name, {"drift": {"min_significance": minimum}}))
     }
+
     # Each peer has one knob, from 0 (loud) to 1 (quiet), and tests at every value, as ours does.
+    def adwin(knob: float) -> drift.ADWIN:
+        return drift.ADWIN(delta=10 ** -(300**knob - 1), clock=1, min_window_length=1)
+
+    def page_hinkley(knob: float) -> drift.PageHinkley:
+        return drift.PageHinkley(min_instances=2, threshold=10 ** (5 * knob))
+
+    def informed(knob: float) -> drift.PageHinkley:
+        return drift.PageHinkley(min_instances=2, threshold=10 ** (5 * knob), delta=amount / 2, mode="up")
+
     peers = {
-        "ADWIN": lambda knob: drift.ADWIN(delta=10 ** (-(300**knob - 1)), clock=1, min_window_length=1),
-        "Page-Hinkley": lambda knob: drift.PageHinkley(min_instances=2, threshold=10 ** (5 * knob)),
+        "ADWIN on the mean": (adwin, False),
+        "ADWIN per entity": (adwin, True),
+        "Page-Hinkley on the mean": (page_hinkley, False),
+        "Page-Hinkley per entity": (page_hinkley, True),
+        "Page-Hinkley per entity, told the size": (informed, True),
     }
-    for peer, make in peers.items():
-        for per_entity in (False, True):
-            loud, quiet = 0.0, 1.0
-            for _ in range(TUNING_STEPS):
-                knob = (loud + quiet) / 2
-                alarms = numeric(domain.pack, partial(make, knob), per_entity, snapshots)
-                too_many = len(alarms.keys() - excused) > FALSE_ALARMS * len(counted)
-                loud, quiet = (knob, quiet) if too_many else (loud, knob)
-            label = f"{peer}, {'per entity' if per_entity else 'on the mean'}"
-            detectors[label] = partial(numeric, domain.pack, partial(make, quiet), per_entity)
+    for label, (make, per_entity) in peers.items():
+        loud, quiet = 0.0, 1.0
+        for _ in range(TUNING_STEPS):
+            knob = (loud + quiet) / 2
+            alarms = numeric(domain.pack, partial(make, knob), per_entity, snapshots)
+            too_many = len(alarms.keys() - excused) > FALSE_ALARMS * len(counted)
+            loud, quiet = (knob, quiet) if too_many else (loud, knob)
+        detectors[label] = partial(numeric, domain.pack, partial(make, quiet), per_entity)
     return detectors
 
 
@@ -147,7 +161,7 @@ def compare_real(name: str, data: Path) -> None:
         f"\n{name}, default settings, from {setup.scored_from}: {mean(v.drifted for v in defaults):.1%} of "
         f"{len(defaults)} windows drift, in {starts / days:.1f} episodes a day\n"
     )
-    detectors = tuned(name, everything[tuned_from:scored_from], set())
+    detectors = tuned(name, everything[tuned_from:scored_from], set(), setup.amount)
     warm_up = min(scored_from, 500)
     scored = everything[scored_from - warm_up :]
     false = {
@@ -187,7 +201,7 @@ def compare_simulated() -> None:
         name = Simulator().write_pack(Path(folder))
         pack = Domain.load(name).pack
         snapshots, _, excused = simulated(1, pack)
-        detectors = tuned(name, snapshots, excused)
+        detectors = tuned(name, snapshots, excused, SIMULATED_AMOUNT)
     snapshots, planted, excused = simulated(2, pack)
     for label, detect in detectors.items():
         alarms = detect(snapshots)

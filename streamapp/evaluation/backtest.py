@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
-from threadpoolctl import threadpool_limits
 
 from streamapp.domain import Domain
 from streamapp.evaluation.report import Report
@@ -39,8 +38,7 @@ def write_backtest(
     """Write a JSON Lines file per output topic, `entailed.json` and `report.html`."""
     report, summary = Report(pipeline.domain.pack), Summary(0, Counter(), None)
     out.mkdir(parents=True, exist_ok=True)
-    # One thread, as in a worker: sums taken in another order would differ in their last bits.
-    with threadpool_limits(1), ExitStack() as stack:
+    with ExitStack() as stack:
         topics = [output.topic for output in OUTPUTS if output is not Status]
         files = {topic: stack.enter_context((out / f"{topic}.jsonl").open("wb")) for topic in topics}
         for message in messages:
