@@ -1,5 +1,6 @@
 """The table of entities by horizon, and one entity's forecasts against what happened."""
 
+import functools
 import re
 from collections.abc import Callable
 from datetime import timedelta
@@ -26,23 +27,25 @@ class Entities:
 
     def __init__(self, history: StreamHistory, domain: DomainInfo, label: Callable[[str], str]) -> None:
         self._history, self._domain, self._label = history, domain, label
+        self._current = history.scores.observed if history.scores else {}
         self._drifting = {
             name for episode in episodes_of(history) if episode.is_open for name in episode.entities
         }
 
     def page(self, search: str, sort: str, offset: int, limit: int) -> EntityPage:
         words = search.casefold().split()
-        rows = [
-            self._row(name)
+        names = [
+            name
             for name in self._history.entities
             if all(word in f"{name} {self._label(name)}".casefold() for word in words)
         ]
-        rows.sort(key=lambda row: natural(row.label))
+        names.sort(key=lambda name: natural(self._label(name)))
         if sort != "name":
-            rows.sort(key=lambda row: (row.current, *self._severity(row, sort)), reverse=True)
-        if offset >= len(rows):
-            offset = max(0, len(rows) - 1) // limit * limit
-        return EntityPage(len(self._history.entities), len(rows), offset, rows[offset : offset + limit])
+            names.sort(key=lambda name: (name in self._current, *self._severity(name, sort)), reverse=True)
+        if offset >= len(names):
+            offset = max(0, len(names) - 1) // limit * limit
+        rows = [self._row(name) for name in names[offset : offset + limit]]
+        return EntityPage(len(self._history.entities), len(names), offset, rows)
 
     def detail(self, name: str, horizon_s: int) -> EntityDetail:
         entity = self._history.entities[name]
@@ -60,12 +63,12 @@ class Entities:
         )
 
     def _row(self, name: str) -> EntityRow:
-        entity, scores = self._history.entities[name], self._history.scores
+        entity = self._history.entities[name]
         last = entity.observed.last()
         return EntityRow(
             name=name,
             label=self._label(name),
-            current=bool(scores and name in scores.observed),
+            current=name in self._current,
             drifting=name in self._drifting,
             observed=_reading(*last) if last else None,
             forecasts=[self._cell(entity.latest.get(horizon)) for horizon in self._domain.horizons_s],
@@ -81,16 +84,19 @@ class Entities:
             prediction.warming_up,
         )
 
-    def _severity(self, row: EntityRow, sort: str) -> tuple[float, ...]:
-        now = (row.observed.level, row.observed.value) if row.observed else (-1, 0.0)
-        levels = [cell.level if cell else -1 for cell in row.forecasts]
+    def _severity(self, name: str, sort: str) -> tuple[float, ...]:
+        entity = self._history.entities[name]
+        _, level, value = entity.observed.last() or (0, -1, 0.0)
+        ahead = {horizon: self._domain.levels.index(one.label) for horizon, one in entity.latest.items()}
         if sort == "now":
-            return now
-        if sort.isdigit() and int(sort) in self._domain.horizons_s:
-            return levels[self._domain.horizons_s.index(int(sort))], *now
-        return row.drifting, max(now[0], *levels), now[0] + sum(levels), *now
+            return level, value
+        if sort.isdigit():
+            return ahead.get(int(sort), -1), level, value
+        levels = [level, *ahead.values()]
+        return max(levels), name in self._drifting, sum(levels), level, value
 
 
+@functools.lru_cache(maxsize=20_000)
 def natural(name: str) -> list[tuple[str, int, str]]:
     """A key that orders names as people do.
 

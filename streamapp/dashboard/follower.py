@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections import deque
+from contextlib import suppress
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
@@ -96,17 +97,21 @@ class Follower:
         if found is None or found.error:
             self._missing.add(topic)
             return
-        for number in found.partitions:
-            if (topic, number) in self._assigned:
-                continue
-            first, end = self._consumer.get_watermark_offsets(TopicPartition(topic, number), PROBE_TIMEOUT_S)
-            start = max(first, end - TAILS[self._kinds[topic]])
-            self._consumer.incremental_assign([TopicPartition(topic, number, start)])
-            self._assigned.add((topic, number))
-            if start < end:
-                self._history[topic, number] = end
-                self._history_advanced = time.monotonic()
         self._missing.discard(topic)
+        for number, partition in found.partitions.items():
+            if (topic, number) not in self._assigned and partition.leader >= 0:
+                # A new partition refuses at first. Its topic's next turn tries again.
+                with suppress(KafkaException):
+                    self._assign(topic, number)
+
+    def _assign(self, topic: str, number: int) -> None:
+        first, end = self._consumer.get_watermark_offsets(TopicPartition(topic, number), PROBE_TIMEOUT_S)
+        start = max(first, end - TAILS[self._kinds[topic]])
+        self._consumer.incremental_assign([TopicPartition(topic, number, start)])
+        self._assigned.add((topic, number))
+        if start < end:
+            self._history[topic, number] = end
+            self._history_advanced = time.monotonic()
 
     def _read(self) -> None:
         messages = self._consumer.consume(1000, timeout=0.1)

@@ -77,15 +77,15 @@ def test_only_entities_that_are_forecast_have_labels(dashboard):
 @pytest.mark.parametrize(
     ("sort", "order"),
     [
-        ("attention", ["145", "46A", "7", "9", "1"]),
+        ("attention", ["46A", "7", "145", "9", "1"]),
         ("name", ["1", "7", "9", "46A", "145"]),
-        ("now", ["7", "9", "46A", "145", "1"]),
+        ("now", ["7", "9", "145", "46A", "1"]),
         ("3600", ["46A", "7", "9", "145", "1"]),
     ],
 )
 def test_entities_are_sorted_with_the_silent_ones_last(dashboard, sort, order):
     dashboard.add(*window(0, {"1": "Stopped"}), drift(1, "145"))
-    dashboard.add(*window(1, {"145": "Free", "46A": "Free", "7": "Heavy", "9": "Low"}))
+    dashboard.add(*window(1, {"145": "Low", "46A": "Free", "7": "Heavy", "9": "Low"}))
     dashboard.add(prediction(1, "46A", "Stopped", 3600))
     assert names(dashboard.get("entities", sort=sort)) == order
 

@@ -45,7 +45,7 @@ function patch(node, wanted) {
   }
   for (const { name, value } of wanted.attributes) {
     if (name === "style") node.style.cssText = value;
-    else node.setAttribute(name, value);
+    else if (name !== "open") node.setAttribute(name, value);
   }
   patchChildren(node, [...wanted.childNodes]);
 }

@@ -3,6 +3,13 @@
 const LOCALE = "en-GB";
 const TIME = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
 const DAY = { weekday: "short", day: "numeric", month: "short" };
+// Name, size, and the shortest duration that is told in it.
+const UNITS = [
+  ["d", 86400, 172800],
+  ["h", 3600, 3600],
+  ["min", 60, 60],
+  ["s", 1, -Infinity],
+];
 
 export const seconds = (time) => Date.parse(time) / 1000;
 export const count = (value) => value.toLocaleString(LOCALE);
@@ -11,7 +18,8 @@ export const percent = (share) => `${(share * 100).toFixed(share > 0 && share < 
 export const score = (value) => (value == null ? "–" : value.toFixed(3));
 export const signed = (value, digits = 2) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(digits)}`;
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-export const words = (name) => capital(name.replace(/([a-z])([A-Z])/g, (_, a, b) => `${a} ${b.toLowerCase()}`).replaceAll("_", " "));
+export const words = (name) =>
+  capital(name.replace(/([a-z])([A-Z])/g, (_, a, b) => `${a} ${b.toLowerCase()}`).replaceAll("_", " "));
 
 export function quantity(value, unit) {
   if (value == null) return "–";
@@ -20,10 +28,9 @@ export function quantity(value, unit) {
 }
 
 export function duration(length) {
-  const [unit, size] = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]].find(([, size]) => length >= size) ?? ["s", 1];
-  const rest = Math.round(length % size);
+  const [unit, size] = UNITS.find(([, , from]) => length >= from);
   const whole = `${Math.floor(length / size)}\u00a0${unit}`;
-  return rest ? `${whole} ${duration(rest).split(" ")[0]}` : whole;
+  return length % size ? `${whole} ${duration(length % size).split(" ")[0]}` : whole;
 }
 
 let formats;
@@ -31,14 +38,16 @@ let formats;
 export function useZone(timeZone) {
   if (formats?.timeZone === timeZone) return;
   const make = (options) => new Intl.DateTimeFormat(LOCALE, { timeZone, ...options });
-  formats = { timeZone, time: make(TIME), day: make(DAY), year: make({ ...DAY, year: "numeric" }) };
+  const zoned = make({ ...TIME, timeZoneName: "shortOffset" });
+  formats = { timeZone, zoned, time: make(TIME), day: make(DAY), year: make({ ...DAY, year: "numeric" }) };
 }
 
 const date = (time) => new Date(typeof time === "number" ? time * 1000 : time);
 export const clock = (time) => formats.time.format(date(time));
 export const day = (time) => formats.day.format(date(time)).replace(",", "");
 export const moment = (time) => `${day(time)}, ${clock(time)}`;
-export const fullMoment = (time) => `${formats.year.format(date(time)).replace(",", "")}, ${clock(time)}`;
+export const fullMoment = (time) =>
+  `${formats.year.format(date(time)).replace(",", "")}, ${formats.zoned.format(date(time))}`;
 
 /** Without the day, if it is the same as that of `near`. */
 export const when = (time, near) => (near && day(time) === day(near) ? clock(time) : moment(time));

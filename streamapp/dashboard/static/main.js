@@ -31,7 +31,12 @@ async function refresh() {
   timer = setTimeout(refresh, POLL_MS);
   if (outcome instanceof Error) {
     lostAt ??= new Date();
-    if (data?.state) data.state.trust = { verdict: "outdated", text: "May be out of date", cautions: ["This page has lost its server."] };
+    if (data?.state)
+      data.state.trust = {
+        verdict: "outdated",
+        text: "May be out of date",
+        cautions: ["This page has lost its server."],
+      };
   } else {
     [data, lostAt] = [outcome, null];
     // A link must name its stream, as the default one may change.
@@ -63,7 +68,10 @@ function showBoard() {
   byId("headline").classList.toggle("drifting", Boolean(state.episode?.open));
   fill(byId("headline"), headline(data));
   fill(byId("trust"), trust(data));
-  fill(byId("spans"), segments("span", SPANS, view.span, (windows) => duration(windows * domain.window_s)));
+  fill(
+    byId("spans"),
+    segments("span", SPANS, view.span, (windows) => duration(windows * domain.window_s)),
+  );
   fill(byId("episodes"), episodeList(data));
   fill(byId("entities"), entityTable(data));
   fill(byId("horizons"), horizonSegments(data));
@@ -80,10 +88,18 @@ function showDrawer(wanted) {
     drawer.close();
     return opener && focusOn(opener);
   }
-  const gone = { title: "Not found", top: empty(`The recent history of this stream holds no such ${data.view.episode ? "episode" : data.domain.kind}.`) };
-  const { title, top, chart, rest } = data.episode ? episodeDetail(data) : data.entity ? entityDetail(data) : gone;
-  if (byId("drawer-title").textContent !== title) {
+  const gone = {
+    title: "Not found",
+    top: empty(`The recent history of this stream holds no such ${data.view.episode ? "episode" : data.domain.kind}.`),
+  };
+  const { title, subject, top, chart, rest } = data.episode
+    ? episodeDetail(data)
+    : data.entity
+      ? entityDetail(data)
+      : gone;
+  if (drawer.dataset.subject !== `${title} ${subject}`) {
     // Another subject starts afresh, with none of the last one's scrolling or open disclosures.
+    drawer.dataset.subject = `${title} ${subject}`;
     byId("drawer-rest").replaceChildren();
     drawer.scrollTop = 0;
   }
@@ -115,7 +131,11 @@ const closeDrawer = () => go(address(DRAWER_CLOSED));
 byId("sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
   // Anything else cannot be a token, and could not be sent in a header.
-  token.set(byId("token").value.trim().replace(/[^!-~]/g, "?"));
+  token.set(
+    byId("token")
+      .value.trim()
+      .replace(/[^!-~]/g, "?"),
+  );
   byId("token").value = "";
   refresh();
 });
@@ -123,11 +143,16 @@ byId("sign-out").addEventListener("click", () => {
   token.forget();
   refresh();
 });
-byId("stream").addEventListener("change", ({ target }) => go(address({ ...DRAWER_CLOSED, stream: target.value, q: null, page: null })));
+byId("stream").addEventListener("change", ({ target }) =>
+  go(address({ ...DRAWER_CLOSED, stream: target.value, q: null, page: null })),
+);
 search.addEventListener("input", () => go(address({ q: search.value, page: null }), { replace: true }));
 byId("close").addEventListener("click", closeDrawer);
 drawer.addEventListener("cancel", closeDrawer);
-drawer.addEventListener("click", ({ clientX, target }) => target === drawer && clientX < drawer.offsetLeft && closeDrawer());
+drawer.addEventListener(
+  "click",
+  ({ clientX, target }) => target === drawer && clientX < drawer.offsetLeft && closeDrawer(),
+);
 addEventListener("viewchange", () => {
   // Closing must not wait for a server that may be away.
   const { episode, entity, drift } = currentView();

@@ -9,7 +9,11 @@ const SHADES = 6;
 /** A level is always written out, as a name or on a phone as a number; its colour only repeats that. */
 export function level(index, domain) {
   const shade = Math.ceil((index * (SHADES - 1)) / (domain.levels.length - 1) - 0.5);
-  return h(`span.level.shade-${shade}`, h("b", { "aria-hidden": "true" }, index + 1), h("span", words(domain.levels[index])));
+  return h(
+    `span.level.shade-${shade}`,
+    h("b", { "aria-hidden": "true" }, index + 1),
+    h("span", words(domain.levels[index])),
+  );
 }
 
 export function levelRange(index, { bounds, unit }) {
@@ -17,7 +21,8 @@ export function levelRange(index, { bounds, unit }) {
   return `${index < bounds.length ? "≤" : ">"}\u00a0${Number(bound.toPrecision(6))}\u00a0${unit}`;
 }
 
-export const bar = (share, kind = "") => h("span.track", { "aria-hidden": "true" }, h(`span.fill${kind}`, { style: `width: ${percent(Math.min(1, share))}` }));
+export const bar = (share, kind = "") =>
+  h("span.track", { "aria-hidden": "true" }, h(`span.fill${kind}`, { style: `width: ${percent(Math.min(1, share))}` }));
 
 export const empty = (text) => h("p.empty", text);
 
@@ -32,15 +37,26 @@ export const horizonSegments = ({ domain, view }) => segments("horizon", domain.
 /** Drift can also name things that are not forecast, such as a weather zone. They have no label and no link. */
 export function entityLinks(names, labels, shown = Infinity, more = null) {
   const chip = (name) =>
-    Object.hasOwn(labels, name) ? h("a.chip", { href: entityAddress(name), "data-key": `chip ${name}` }, labels[name]) : h("span.chip", name);
+    Object.hasOwn(labels, name)
+      ? h("a.chip", { href: entityAddress(name), "data-key": `chip ${name}` }, labels[name])
+      : h("span.chip", name);
   const links = names.slice(0, shown).map(chip);
-  return h("span.chips", links, names.length > shown && h("a.more", { href: more }, `and ${names.length - shown} more`));
+  return h(
+    "span.chips",
+    links,
+    names.length > shown && h("a.more", { href: more }, `and ${names.length - shown} more`),
+  );
 }
 
 export function weights(entailments) {
   const largest = Math.max(...entailments.map(({ weight }) => Math.abs(weight))) || 1;
   const row = ({ text, weight }) =>
-    h("li", h("span", text), bar(Math.abs(weight) / largest, weight < 0 ? ".negative" : ""), h("span.number", signed(weight)));
+    h(
+      "li",
+      h("span", text),
+      bar(Math.abs(weight) / largest, weight < 0 ? ".negative" : ""),
+      h("span.number", signed(weight)),
+    );
   return h("ul.weights", entailments.map(row));
 }
 
@@ -48,8 +64,17 @@ export function clash({ assertions, axioms }) {
   return h(
     "div.clash",
     h("p.muted", "These cannot all be true"),
-    h("ul", assertions.map((text) => h("li", text))),
-    axioms.length > 0 && [h("p.muted", "because the ontology says"), h("ul.axioms", axioms.map((text) => h("li", text)))],
+    h(
+      "ul",
+      assertions.map((text) => h("li", text)),
+    ),
+    axioms.length > 0 && [
+      h("p.muted", "because the ontology says"),
+      h(
+        "ul.axioms",
+        axioms.map((text) => h("li", text)),
+      ),
+    ],
   );
 }
 

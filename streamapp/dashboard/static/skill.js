@@ -22,7 +22,17 @@ export function trust({ state: { trust, horizons } }) {
     h("h2.verdict", trust.text),
     trust.cautions.map((text) => h("p.caution", text)),
     horizons.length > 0 && [
-      h("table.plain.skill", h("thead", h("tr", columns.map((text) => h("th", { scope: "col" }, text)))), h("tbody", horizons.map(skillRow))),
+      h(
+        "table.plain.skill",
+        h(
+          "thead",
+          h(
+            "tr",
+            columns.map((text) => h("th", { scope: "col" }, text)),
+          ),
+        ),
+        h("tbody", horizons.map(skillRow)),
+      ),
       h("p.key", "Recent macro-F1. Persistence says that each level stays as it is."),
     ],
   ];
@@ -33,10 +43,20 @@ function skillRow({ horizon_s, scored, macro_f1: ours, persistence_macro_f1: the
   if (ours == null || theirs == null) return h("tr", name, h("td.muted", { colspan: 3 }, "no outcomes yet"));
   const gain = score(ours) - score(theirs);
   const tone = gain > MARGIN ? ".good" : gain < -MARGIN ? ".bad" : ".muted";
-  return h("tr", { title: `${count(scored)} outcomes` }, name, h("td", h("b", score(ours))), h("td.muted", score(theirs)), h(`td${tone}`, gain ? signed(gain, 3) : score(0)));
+  return h(
+    "tr",
+    { title: `${count(scored)} outcomes` },
+    name,
+    h("td", h("b", score(ours))),
+    h("td.muted", score(theirs)),
+    h(`td${tone}`, gain ? signed(gain, 3) : score(0)),
+  );
 }
 
 export function topWeights({ state, view }) {
   const top = state.horizons.find((horizon) => horizon.horizon_s === view.horizon)?.top_weights ?? [];
-  return [h("h3", `What weighs most, ${duration(view.horizon)} ahead`), top.length ? weights(top.slice(0, WEIGHTS)) : empty("No weights have been learned yet.")];
+  return [
+    h("h3", `What weighs most, ${duration(view.horizon)} ahead`),
+    top.length ? weights(top.slice(0, WEIGHTS)) : empty("No weights have been learned yet."),
+  ];
 }
