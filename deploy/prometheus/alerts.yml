@@ -1,0 +1,53 @@
+# Each rule drops the worker's own labels, so that an alert goes on when another worker takes a stream over.
+groups:
+  - name: streamapp
+    rules:
+      - alert: StreamappDriftEpisode
+        # Looking back a minute bridges a handover, so that one episode is one alert.
+        expr: max by (job, stream) (max_over_time(streamapp_episode_open[1m])) == 1
+        labels: {severity: info}
+        annotations:
+          summary: A drift episode is open on {{ $labels.stream }}.
+          description: The dashboard shows what changed, where and why.
+
+      - alert: StreamappSourceStale
+        expr: max by (job, stream, source) (streamapp_source_stale) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.source }} feed of {{ $labels.stream }} is stale.
+          description: Forecasts go on without it. Check its producer, and the dead letters.
+
+      - alert: StreamappInputLag
+        expr: sum by (job, partition) (max by (job, partition, source) (streamapp_input_lag_messages)) > 1000
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Partition {{ $labels.partition }} is {{ $value }} messages behind.
+          description: Forecasts come late. Give the worker more CPU, or spread its streams over more workers.
+
+      - alert: StreamappSkillBelowPersistence
+        expr: |
+          max by (job, stream, horizon_s) (streamapp_persistence_macro_f1 - streamapp_macro_f1) > 0.02
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Forecasts {{ $labels.horizon_s }} s ahead on {{ $labels.stream }} are worse than persistence.
+          description: At this horizon, the present level is a better guide than the forecast.
+
+      - alert: StreamappDeadLetters
+        expr: sum by (job, source, cause) (rate(streamapp_dead_letters_total[10m])) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Input from {{ $labels.source }} is being refused as {{ $labels.cause }}.
+          description: More than one a second. The dashboard shows the newest, with their reasons.
+
+      # Without workers, none of the rules above has anything to fire on.
+      - alert: StreamappNoWorker
+        expr: absent(streamapp_partition_ready == 1)
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker is processing a partition.
+          description: Nothing is being forecast. Check the workers' logs and Kafka.

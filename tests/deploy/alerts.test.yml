@@ -1,0 +1,85 @@
+# For `promtool test rules`. In each case one series should fire its alert, and its neighbour should not.
+rule_files: [../../deploy/prometheus/alerts.yml]
+evaluation_interval: 15s
+
+tests:
+  - name: an episode is one alert, even while it passes from one worker to another
+    interval: 15s
+    input_series:
+      - {series: 'streamapp_episode_open{instance="a",stream="dublin"}', values: 0 1x3 stale}
+      - {series: 'streamapp_episode_open{instance="b",stream="dublin"}', values: _x7 1x3 0x20}
+      - {series: 'streamapp_episode_open{instance="a",stream="cork"}', values: 0x30}
+    alert_rule_test:
+      - {alertname: StreamappDriftEpisode, eval_time: 0s, exp_alerts: []}
+      - alertname: StreamappDriftEpisode
+        eval_time: 90s
+        exp_alerts:
+          - exp_labels: {stream: dublin, severity: info}
+            exp_annotations:
+              summary: A drift episode is open on dublin.
+              description: The dashboard shows what changed, where and why.
+      - {alertname: StreamappDriftEpisode, eval_time: 5m, exp_alerts: []}
+
+  - name: a stale source, a backlog and dead letters alert only if they last
+    interval: 1m
+    input_series:
+      - {series: 'streamapp_source_stale{stream="dublin",source="weather"}', values: 1x20}
+      - {series: 'streamapp_source_stale{stream="dublin",source="bus"}', values: 0x12 1x8}
+      - {series: 'streamapp_input_lag_messages{partition="0",source="bus"}', values: 900x20}
+      - {series: 'streamapp_input_lag_messages{partition="0",source="weather"}', values: 600x20}
+      - {series: 'streamapp_input_lag_messages{partition="1",source="bus"}', values: 0x10 9000x10}
+      - {series: 'streamapp_dead_letters_total{source="bus",cause="late"}', values: 0+600x20}
+      - {series: 'streamapp_dead_letters_total{source="bus",cause="invalid"}', values: 0+5x20}
+    alert_rule_test:
+      - alertname: StreamappSourceStale
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {stream: dublin, source: weather, severity: warning}
+            exp_annotations:
+              summary: The weather feed of dublin is stale.
+              description: Forecasts go on without it. Check its producer, and the dead letters.
+      - alertname: StreamappInputLag
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {partition: "0", severity: warning}
+            exp_annotations:
+              summary: Partition 0 is 1500 messages behind.
+              description: Forecasts come late. Give the worker more CPU, or spread its streams over more workers.
+      - alertname: StreamappDeadLetters
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {source: bus, cause: late, severity: warning}
+            exp_annotations:
+              summary: Input from bus is being refused as late.
+              description: More than one a second. The dashboard shows the newest, with their reasons.
+
+  - name: skill clearly below persistence alerts after an hour
+    interval: 1m
+    input_series:
+      - {series: 'streamapp_macro_f1{stream="dublin",horizon_s="1800"}', values: 0.4x70}
+      - {series: 'streamapp_persistence_macro_f1{stream="dublin",horizon_s="1800"}', values: 0.5x70}
+      - {series: 'streamapp_macro_f1{stream="dublin",horizon_s="3600"}', values: 0.49x70}
+      - {series: 'streamapp_persistence_macro_f1{stream="dublin",horizon_s="3600"}', values: 0.5x70}
+    alert_rule_test:
+      - {alertname: StreamappSkillBelowPersistence, eval_time: 50m, exp_alerts: []}
+      - alertname: StreamappSkillBelowPersistence
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {stream: dublin, horizon_s: "1800", severity: warning}
+            exp_annotations:
+              summary: Forecasts 1800 s ahead on dublin are worse than persistence.
+              description: At this horizon, the present level is a better guide than the forecast.
+
+  - name: losing the last worker alerts
+    interval: 1m
+    input_series:
+      - {series: 'streamapp_partition_ready{partition="0"}', values: 1x5 stale}
+    alert_rule_test:
+      - {alertname: StreamappNoWorker, eval_time: 5m, exp_alerts: []}
+      - alertname: StreamappNoWorker
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No worker is processing a partition.
+              description: Nothing is being forecast. Check the workers' logs and Kafka.
