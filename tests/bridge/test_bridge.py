@@ -8,6 +8,7 @@ import uuid
 from collections import Counter
 from contextlib import contextmanager
 from datetime import datetime
+from operator import itemgetter
 
 import pytest
 from confluent_kafka import Producer, TopicPartition
@@ -43,19 +44,19 @@ SCHEMA = {"type": "record", "name": "Position", "fields": [{"name": n, "type": t
 START_MS = 1_752_480_000_000
 
 # Dies with readings in Kafka and their offsets sent, but the transaction open.
-DIE_IN_THIRD_COMMIT = """
+DIE_IN_SECOND_COMMIT = """
 import itertools, os, signal
 from streamapp.kafka.bridge import intake, relay
 
 class Dying(relay.Producer):
     commits = itertools.count(1)
     def commit_transaction(self, *arguments):
-        if next(self.commits) == 3:
+        if next(self.commits) == 2:
             self.flush()
             os.kill(os.getpid(), signal.SIGKILL)
         super().commit_transaction(*arguments)
 
-relay.Producer, intake.POLL_RECORDS = Dying, 100
+relay.Producer, intake.POLL_RECORDS, intake.HELD_RECORDS = Dying, 50, 400
 """
 
 
@@ -145,12 +146,12 @@ def test_avro_on_twelve_partitions_gives_the_same_forecasts_through_a_kill(broke
                 text=True,
                 timeout=600,
             )
-            for rig in (DIE_IN_THIRD_COMMIT, "")
+            for rig in (DIE_IN_SECOND_COMMIT, "")
         )
 
         assert (killed.returncode, resumed.returncode) == (-9, 0), killed.stderr + resumed.stderr
         assert 0 < int(resumed.stdout.split()[1].replace(",", "")) < len(buses)
-        identity = lambda row: (row["time"], row["route"], row["trip"], row["delay_s"])  # noqa: E731
+        identity = itemgetter("time", "route", "trip", "delay_s")
         assert Counter(map(identity, theirs.rows())) == Counter(map(identity, buses))
         expected = undisturbed(theirs.domain, messages)
         assert expected["predictions"]

@@ -7,7 +7,7 @@ import pytest
 from streamapp.kafka.bridge.merging import Item, merge
 
 
-def merged(logs, rng):
+def merged(logs, rng, lateness=0):
     """With the partitions fetched in random order and amounts."""
     unread = {
         p: deque(Item(p, offset, times, []) for offset, times in enumerate(log)) for p, log in enumerate(logs)
@@ -19,7 +19,7 @@ def merged(logs, rng):
             unread[partition].popleft() for _ in range(min(rng.randrange(30), len(unread[partition])))
         ]
         ended = {partition for partition, rest in unread.items() if not rest}
-        taken += merge(queues, ended, ended)
+        taken += merge(queues, ended, ended, lateness)
     return taken
 
 
@@ -38,7 +38,7 @@ def test_the_whole_is_no_less_orderly_than_its_partitions(seed):
         ]
         for size in (0, 3, 50, 300, 300)
     ]
-    taken = merged(logs, rng)
+    taken = merged(logs, rng, jitter)
     for partition, log in enumerate(logs):
         assert [item.offset for item in taken if item.partition == partition] == list(range(len(log)))
     assert disorder([time for item in taken for time in item.times]) <= jitter

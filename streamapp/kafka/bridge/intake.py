@@ -114,7 +114,7 @@ class Intake:
                 records.append(record)
         return records
 
-    def release(self, items: Iterable[Item], idle_after_s: float) -> list[Item]:
+    def release(self, items: Iterable[Item], idle_after_s: float, lateness: float) -> list[Item]:
         """Queue what was fetched, and return all that can go now, in order."""
         for item in items:
             self._partitions[item.partition].queue.append(item)
@@ -124,7 +124,7 @@ class Intake:
         # Silence may also be a lost broker or an open transaction, so the partition's end has the last word.
         ends = self._offsets(quiet, _LATEST) if any(queues.values()) else {}
         idle = {number for number, end in ends.items() if self._partitions[number].position >= end}
-        released = list(merge(queues, drained, idle))
+        released = list(merge(queues, drained, idle, lateness))
         self._throttle()
         return released
 

@@ -20,7 +20,7 @@ class Item(NamedTuple):
 
 
 def merge(
-    queues: Mapping[int, deque[Item]], drained: Collection[int], idle: Collection[int]
+    queues: Mapping[int, deque[Item]], drained: Collection[int], idle: Collection[int], lateness: float = 0
 ) -> Iterator[Item]:
     """Takes the earliest head for as long as no partition could still bring an earlier one.
 
@@ -40,7 +40,7 @@ def merge(
             while queue and not queue[0].times:
                 yield queue.popleft()
             if len(queue) > (0 if partition in drained else LOOKAHEAD):
-                heapq.heappush(heads, (_due(queue), partition))
+                heapq.heappush(heads, (_due(queue, lateness), partition))
             else:
                 blocked |= partition not in idle
         if blocked or not heads:
@@ -49,7 +49,8 @@ def merge(
         yield queues[waiting[0]].popleft()
 
 
-def _due(queue: deque[Item]) -> float:
-    """The head's time, unless most of what follows is earlier: one fast clock must not stall the rest."""
+def _due(queue: deque[Item], lateness: float) -> float:
+    """The head's time, unless it would make most of what follows late: a fast clock must stall nothing."""
+    time = queue[0].times[0]
     following = sorted(item.times[0] for item in islice(queue, 1, LOOKAHEAD + 1) if item.times)
-    return min([queue[0].times[0], *following[len(following) // 2 :][:1]])
+    return following[0] if following and following[len(following) // 2] + lateness < time else time

@@ -79,7 +79,7 @@ class Relay:
         """`finishing` does not wait for more on a partition that has been read to its end."""
         self._intake.discover()
         items = self._converter.convert(self._intake.fetch(wait_s))
-        released = self._intake.release(items, 0 if finishing else self._idle_s)
+        released = self._intake.release(items, 0 if finishing else self._idle_s, self._pack.window.lateness)
         if released or time.monotonic() - self._committed_at > RECOMMIT_EVERY_S:
             self._commit(self._messages(released))
 

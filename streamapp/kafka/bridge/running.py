@@ -6,6 +6,7 @@ import threading
 from contextlib import ExitStack, closing
 
 from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient
 
 from streamapp.domains import Pack
 from streamapp.domains.mapping_references import mapping_mistakes
@@ -47,6 +48,8 @@ def run_bridge(
     create_missing(admin, inputs, input_partitions(admin, inputs, None), None)
     forwarded = 0
     while True:
+        # After a broker's crash, an old admin client may never learn who leads a partition.
+        admin = AdminClient(settings.client_config())
         with ExitStack() as stack:
             relays = [
                 stack.enter_context(closing(Relay(pack, name, stream, settings, admin, start)))

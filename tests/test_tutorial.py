@@ -1,0 +1,50 @@
+"""Runs the commands of docs/tutorial.md, and finds what it says they print."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from tests.kafka.deployment import ENVIRONMENT, ROOT
+
+
+@pytest.mark.kafka
+def test_a_third_domain_goes_from_a_csv_to_explained_drift_on_kafka(broker, tmp_path):
+    blocks = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.M | re.S)
+    # The tests' own broker stands in for the one that the page starts.
+    commands = [text for kind, text in blocks if kind == "sh" and "9092" not in text]
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    environment = ENVIRONMENT | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "STREAMAPP_BROKER": broker,
+        "STREAMAPP_PREFIX": f"tutorial-{uuid.uuid4().hex[:8]}",
+    }
+    with (tmp_path / "output").open("w") as output:
+        shell = subprocess.Popen(
+            ["bash", "-ec", "".join(commands)],
+            cwd=tmp_path,
+            env=environment,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+        try:
+            with suppress(subprocess.TimeoutExpired):
+                shell.wait(600)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(shell.pid, signal.SIGKILL)
+
+    printed = (tmp_path / "output").read_text("utf-8")
+    assert shell.returncode == 0, printed
+    assert "Traceback" not in printed
+    for line in (line for kind, text in blocks if kind == "text" for line in text.splitlines()):
+        assert re.search(".*".join(map(re.escape, line.split("..."))), printed), printed
+    assert "http://127.0.0.1:" in printed
+    assert len((tmp_path / "results/drift.jsonl").read_text("utf-8").splitlines()) == 1
