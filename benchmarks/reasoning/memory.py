@@ -22,7 +22,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("generator", help="the path of reasoner_workload.py")
     parser.add_argument("--history", type=int, default=1500)
-    parser.add_argument("--snapshots", type=int, default=6000)
+    parser.add_argument("--snapshots", type=int, default=4500)
     options = parser.parse_args()
 
     workload = Workload(options.generator, fresh=True)

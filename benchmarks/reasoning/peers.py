@@ -71,7 +71,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("generator", help="the path of reasoner_workload.py")
     parser.add_argument("--jars", type=Path, required=True, help="a folder with ELK and the OWL API")
-    parser.add_argument("--snapshots", type=int, default=20)
+    parser.add_argument("--snapshots", type=int, default=7)
     parser.add_argument("--warm-up", type=int, default=20, help="snapshots that let Java compile ELK first")
     options = parser.parse_args()
 

@@ -10,14 +10,15 @@ from statistics import mean
 from benchmarks.reasoning.workload import Workload, timed
 
 TARGET = 500
-RECENT = 10
+WARM_UP = 100
+PASSES_PER_QUERY = 30
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("generator", help="the path of reasoner_workload.py")
     parser.add_argument("--history", type=int, default=1500)
-    parser.add_argument("--queries", type=int, default=3, help="how many are also checked pair by pair")
+    parser.add_argument("--queries", type=int, default=1, help="how many are also checked pair by pair")
     parser.add_argument("--fresh", action="store_true")
     options = parser.parse_args()
 
@@ -25,14 +26,16 @@ def main():
     reasoner = workload.reasoner()
     index = reasoner.union_index()
     passes, upkeep, pairwise = [], [], []
-    number = 0
+    number = max(0, options.history - WARM_UP)
+    for past in range(number):
+        index.add(past, workload.snapshot(past))
     # As in a stream, each snapshot is checked and then takes the place of the oldest.
     while len(pairwise) < options.queries:
         snapshot = workload.snapshot(number)
         found, spent = timed(index.clashes, snapshot)
         if number >= options.history:
             passes.append(spent)
-            if len(passes) % RECENT == 0:
+            if len(passes) % PASSES_PER_QUERY == 0:
                 checks = {
                     past: timed(reasoner.consistent, workload.snapshot(past), snapshot)
                     for past in range(number - options.history, number)

@@ -67,6 +67,8 @@ class NormalForm:
             case Inclusion(One(individual), sup):
                 self.individuals[individual] = None
                 self.memberships.append((individual, self._conclude(sup), axiom))
+            case Inclusion(And(parts), sup):
+                self._all_of([self._test(part) for part in parts], self._conclude(sup), axiom)
             case Inclusion(sub, sup):
                 self._implies(self._test(sub), self._conclude(sup), axiom)
             case Disjoint(parts):
@@ -152,13 +154,13 @@ class NormalForm:
                 self.promised_values[name] = expression
         return name
 
-    def _all_of(self, concepts: list[str], name: str) -> None:
+    def _all_of(self, concepts: list[str], name: str, source: Source = None) -> None:
         so_far, *rest = [concept for concept in concepts if concept != THING] or [THING]
         if not rest:
-            self._implies(so_far, name)
+            self._implies(so_far, name, source)
         for number, concept in enumerate(rest, 1):
             joined = name if number == len(rest) else self._fresh()
-            self.rules.append(Rule(Kind.BOTH, (so_far, concept), (joined,)))
+            self.rules.append(Rule(Kind.BOTH, (so_far, concept), (joined,), source))
             so_far = joined
 
     @cached_property

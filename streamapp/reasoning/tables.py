@@ -48,14 +48,14 @@ def absorb(table: dict[Key, int], batch: dict[Key, int]) -> None:
         table.update(batch)
     else:
         for key, mask in batch.items():
-            table[key] = table.get(key, 0) | mask
+            table[key] = table[key] | mask if key in table else mask
 
 
 def beyond(batch: dict[Key, int], known: dict[Key, int]) -> dict[Key, int]:
     """The facts of the batch that hold in some world in which they are not yet known to."""
     if not known or known.keys().isdisjoint(batch.keys()):
         return batch
-    return {key: mask for key, mask in batch.items() if (old := known.get(key, 0)) | mask != old}
+    return {key: mask for key, mask in batch.items() if key not in known or (old := known[key]) | mask != old}
 
 
 class Relation:

@@ -27,6 +27,30 @@ def _bits(mask: int) -> Iterator[int]:
         position = digits.find("1", position + 1)
 
 
+class _MergedRows(dict[str, Row]):
+    """The rows of one table that are worth keeping. Indexing merges any other row on the spot."""
+
+    def __init__(
+        self, table: Table, closures: dict[int, dict[Table, Columns]], holders: dict[str, int]
+    ) -> None:
+        self._table, self._closures, self._holders = table, closures, holders
+
+    def __missing__(self, node: str) -> Row:
+        row: Row = {}
+        if node not in self._holders:
+            return row
+        effort = 0
+        for slot in _bits(self._holders[node]):
+            nodes, members = self._closures[slot].get(self._table, ((), ()))
+            found = members[bisect_left(nodes, node) : bisect_right(nodes, node)]
+            effort += 1 + len(found)
+            for member in found:
+                row[member] = row.get(member, 0) | 1 << slot
+        if effort >= _WORTH_MERGING * (len(row) + 1):
+            self[node] = row
+        return row
+
+
 class History:
     """The closures of past snapshots, read as one closure in which bit j means "with snapshot j".
 
@@ -42,48 +66,27 @@ class History:
         """The mask of the closures that have a row for the node."""
         self._spellings: dict[str, str] = {}
         """One string for each node that recurs, in place of a copy per snapshot."""
-        self._merged: dict[Table, dict[str, Row]] = {}
+        self._merged: dict[Table, _MergedRows] = {}
         self._concepts: set[str] = set()
 
     def select(self, concept: str, nodes: Collection[str]) -> Nodes:
         if concept not in self._concepts:
             return {}
-        return {node: row[concept] for node, row in self._rows(_TYPES, nodes).items() if concept in row}
+        rows = self._merged[_TYPES]
+        return {node: row[concept] for node in nodes if concept in (row := rows[node])}
 
     def neighbours(self, role: str, direction: str, nodes: Collection[str]) -> Mapping[str, Nodes]:
-        return self._rows((role, direction), nodes)
+        rows = self._merged.get((role, direction))
+        return {} if rows is None else {node: row for node in nodes if (row := rows[node])}
 
     def values_of(self, node: str) -> Row:
-        return self._rows(_VALUES, (node,)).get(node, {})
+        return self._merged[_VALUES][node] if _VALUES in self._merged else {}
 
     def concepts(self) -> Iterable[str]:
         return self._concepts
 
     def roles(self) -> Iterable[str]:
         return [role for role, _ in self._merged if role]
-
-    def _rows(self, table: Table, nodes: Collection[str]) -> dict[str, Row]:
-        merged, holders = self._merged.get(table), self._holders
-        if merged is None:
-            return {}
-        return {
-            node: merged[node] if node in merged else self._merge(table, node)
-            for node in nodes
-            if node in holders
-        }
-
-    def _merge(self, table: Table, node: str) -> Row:
-        row: Row = {}
-        effort = 0
-        for slot in _bits(self._holders[node]):
-            nodes, members = self._closures[slot].get(table, ((), ()))
-            found = members[bisect_left(nodes, node) : bisect_right(nodes, node)]
-            effort += 1 + len(found)
-            for member in found:
-                row[member] = row.get(member, 0) | 1 << slot
-        if effort >= _WORTH_MERGING * (len(row) + 1):
-            self._merged[table][node] = row
-        return row
 
     def _by_node(self, closure: Tables) -> dict[Table, Mapping[str, Iterable[Any]]]:
         """The part of a closure that rules can ask for."""
@@ -102,23 +105,24 @@ class History:
 
     def add(self, slot: int, facts: Tables) -> None:
         tables = self._by_node(facts)
-        bit, holders, spelling = 1 << slot, self._holders, self._spellings.get
+        bit, holders = 1 << slot, self._holders
+        spellings: dict[Any, Any] = {}
         for node in {node for rows in tables.values() for node in rows}:
             if node in holders:
                 holders[node] |= bit
-                self._spellings.setdefault(node, node)
+                spellings[node] = self._spellings.setdefault(node, node)
             else:
                 holders[node] = bit
         closure = self._closures[slot] = {}
         for table, rows in tables.items():
-            merged = self._merged.setdefault(table, {})
+            merged = self._merged.setdefault(table, _MergedRows(table, self._closures, holders))
             nodes: list[str] = []
             members: list[Any] = []
             for node in sorted(rows):
-                row, name = merged.get(node), spelling(node, node)
-                for member in rows[node]:
+                row, name = merged.get(node), spellings.setdefault(node, node)
+                for given in rows[node]:
                     nodes.append(name)
-                    members.append(spelling(member, member))
+                    members.append(member := spellings.setdefault(given, given))
                     if row is not None:
                         row[member] = row.get(member, 0) | bit
             closure[table] = (tuple(nodes), tuple(members))
