@@ -1,9 +1,10 @@
 """Finds which of a pack's layouts reads which file."""
 
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from streamapp.domains import Pack
 from streamapp.domains.mapping_references import mapping_mistakes
@@ -12,6 +13,8 @@ from streamapp.errors import StreamappError
 from streamapp.sources.mapping import Mapper
 from streamapp.sources.rows import Rows
 from streamapp.sources.tables import COMPRESSIONS, ColumnError, Table
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -81,16 +84,18 @@ def _matches(folder: Path, pattern: str) -> list[Path]:
 
 
 def _fitting(pack: Pack, layouts: list[Input], path: Path) -> list[Input]:
-    """For each source, the first layout whose columns the file has. Those that match its name go first."""
-    named = [one for one in layouts if any(map(path.match, _spellings(PurePath(one.layout.pattern).name)))]
+    """For each source, the first layout whose columns the file has. A matching pattern narrows the choice."""
+    named = [one for one in layouts if any(map(path.absolute().match, _spellings(one.layout.pattern)))]
     fitting: dict[str, Input] = {}
-    errors = []
+    errors: dict[str, ColumnError] = {}
     for one in named or [one for one in layouts if not one.layout.header] or layouts:
         try:
             next(one.open(pack)[1], None)
             fitting.setdefault(one.source, one)
         except ColumnError as error:
-            errors.append(error)
+            errors.setdefault(one.source, error)
     if not fitting:
-        raise errors[0]
+        raise next(iter(errors.values()))
+    for source in sorted(errors.keys() - fitting.keys()):
+        log.warning(f"{path.name} is read for {', '.join(fitting)}, but not for {source}: {errors[source]}")
     return list(fitting.values())

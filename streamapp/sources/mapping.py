@@ -88,7 +88,8 @@ class Mapper:
             times = column.dt.epoch("us")
         else:
             column = column if scale and column.dtype.is_numeric() else as_texts(column)
-            epochs = column.cast(pl.Float64, strict=False) * (scale or float("nan"))
+            digits = column.str.replace(",", ".", literal=True) if column.dtype == pl.String else column
+            epochs = digits.cast(pl.Float64, strict=False) * (scale or float("nan"))
             times = epochs.round().cast(pl.Int64, strict=False)
             if texts := as_texts(column.filter(times.is_null())).drop_nulls().unique().to_list():
                 known = self._read_texts(texts, reasons)
@@ -182,7 +183,10 @@ class Mapper:
         blank |= numbers.is_in(_as_numbers(self._mapping.missing)).fill_null(False)
         if unit := self._mapping.units.get(name):
             factor, offset = conversion(unit, self._source.fields[name].unit)
-            numbers = (numbers * factor + offset).round(9)
+            # Rounding takes off the binary noise, which could carry a value over a threshold.
+            numbers = (
+                (numbers * factor + offset).round(9) if offset else (numbers * factor).round_sig_figs(12)
+            )
         return numbers.set(blank, None), ~blank & ~numbers.is_finite().fill_null(False)
 
     def _text(self, name: str, texts: pl.Series) -> pl.Series:

@@ -25,7 +25,7 @@ MAX_FIELDS = 24
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
 _TIME_NAME = re.compile("time|date|epoch|zeit|datum|^ts$|^t$|at$")
 _KEY_NAME = re.compile("id$|name$|station|sensor|device|machine|site|location|route|meter$|asset")
-_WINDOWS = (1, 5, 10, 15, 30, 60, 300, 600, 900, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600, 86_400)
+_WINDOWS = (1, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600, 7200, 10_800, 21_600, 43_200, 86_400)
 _PLAUSIBLE_US = (631e12, 3786e12)  # 1990 to 2089: narrow enough to tell the epoch units apart.
 
 
@@ -45,7 +45,7 @@ class Hints:
 def outline(path: Path, hints: Hints) -> Outline:
     names = list(dict.fromkeys(Table(path).names()))
     with closing(Table(path, decimal=hints.decimal).rows(names)) as pieces:
-        rows = next(pieces, None) if names else None
+        rows = next(pieces, None) if names or Table(path).kind == "json" else None
     if rows is None:
         raise StreamappError(f"{path} has no rows below a header")
     whole = ~pl.int_range(len(rows.places), eager=True).is_in(list(rows.faults))
@@ -186,9 +186,9 @@ def _find_window(table: pl.DataFrame) -> Duration:
 
 
 def _bounds(path: Path, target: str, values: pl.Series) -> tuple[float, float]:
-    for candidates in (values, values.unique()):
+    for candidates, shares in ((values, (0.6, 0.9)), (values.unique(), (1 / 3, 2 / 3))):
         for digits in (3, 6, 12):
-            low, high = (_rounded(candidates.quantile(share, "lower") or 0, digits) for share in (0.6, 0.9))
+            low, high = (_rounded(candidates.quantile(share, "lower") or 0, digits) for share in shares)
             if low < high and (values > high).any() and (values <= low).any():
                 return low, high
     raise StreamappError(

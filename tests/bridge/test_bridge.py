@@ -20,9 +20,10 @@ from streamapp.errors import StreamappError
 from streamapp.kafka.bridge import intake, running
 from streamapp.kafka.bridge.intake import Start
 from streamapp.kafka.bridge.registry import RecordDecoder
+from streamapp.kafka.cluster import connect
 from streamapp.kafka.topics import create_missing
 from streamapp.sources.simulator import Simulator
-from tests.kafka.broker import wait_until
+from tests.kafka.broker import LocalKafka, wait_until
 from tests.kafka.deployment import ENVIRONMENT, STREAMAPP, Deployment
 from tests.kafka.scenario import ROUTES, SETTINGS, undisturbed, write_pack
 from tests.sources.reading import readings
@@ -218,3 +219,19 @@ def test_a_wrong_mapping_uses_up_nothing_and_lost_records_are_not_passed_in_sile
         with pytest.raises(StreamappError, match="no longer has offset 30"):
             theirs.bridge()
         assert theirs.bridge(skip_lost=True) == 5
+
+
+@pytest.mark.faults
+def test_the_bridge_outlasts_a_crash_of_the_broker(tmp_path):
+    with LocalKafka(tmp_path / "kafka") as kafka, Theirs(kafka.address, tmp_path, 3, idle="5s") as theirs:
+        with theirs.bridging() as errors:
+            theirs.put(0, *map(position, range(100)))
+            wait_until(lambda: len(theirs.delays()) == 100, "the first readings")
+            theirs.put(1, *map(position, range(100, 200)))
+            kafka.kill()
+            kafka.start()
+            theirs.admin = connect(theirs.settings, timeout=120)
+            theirs.put(1, *map(position, range(200, 300)))
+            wait_until(lambda: errors or len(theirs.delays()) >= 300, "the readings after the crash", 400)
+        assert not errors
+        assert theirs.delays() == list(range(300))

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
+from streamapp.domains import load_pack
 from streamapp.errors import StreamappError
 from streamapp.records import DeadLetter, Origin
 from streamapp.sources import sorting, tables
@@ -218,3 +219,11 @@ def test_a_folder_is_matched_in_any_case_and_a_compressed_copy_is_not_read_twice
 def test_a_file_that_cannot_be_used_names_the_cause(plant, content, name, files, message):
     with pytest.raises(StreamappError, match=message):
         plant.read(content, name, **files)
+
+
+def test_a_single_file_says_which_sources_it_does_not_feed(plant, caplog):
+    path = plant.write("year,month,day,hour,station,PM2.5,PM10,SO2,NO2,CO,O3\n2015,3,1,8,Dongsi,83,NA,,,,\n")
+    (row,) = readings(read_messages(load_pack("beijing"), path))
+    assert (row["time"], row["pm25"]) == ("2015-03-01T00:00:00Z", 83)
+    assert "read for air-quality, but not for weather" in caplog.text
+    assert "unknown column 'TEMP'" in caplog.text

@@ -8,7 +8,7 @@ from typing import Any
 from confluent_kafka import Message
 
 from streamapp.domains import Pack
-from streamapp.domains.references import unknown
+from streamapp.domains.references import Mistake, unknown
 from streamapp.errors import StreamappError
 from streamapp.kafka.bridge.merging import Item
 from streamapp.kafka.bridge.registry import RecordDecoder
@@ -27,13 +27,16 @@ log = logging.getLogger(__name__)
 
 class Converter:
     def __init__(self, pack: Pack, source: str, stream: str, decoder: RecordDecoder, proven: bool) -> None:
-        """Until a mapping is `proven`, one that fits nothing stops the run, and uses up no record."""
+        """Unless an earlier run has `proven` the mapping, one that does not fit stops the run."""
         topic = pack.sources[source].topic
         assert topic is not None
         self._pack, self._stream, self._decoder, self._proven = pack, stream, decoder, proven
         self._key, self._topic = f"sources.{source}.topic", topic
         self._mapper = Mapper(pack, source, topic, live=True)
         self._warn_at = 0.0
+        self._tried: list[Any] = []
+        self._found: set[str] = set()
+        self._fitted = False
 
     def convert(self, records: Sequence[Message]) -> list[Item]:
         items = [Item(record.partition() or 0, record.offset() or 0, [], []) for record in records]
@@ -56,23 +59,35 @@ class Converter:
             else:
                 items[owners[row]].times.append(seconds)
                 items[owners[row]].lines.append(line)
-        if not self._proven and len(values) >= TRIAL_ROWS:
-            self._prove(values, found, refused)
+        if len(self._tried) < TRIAL_ROWS:
+            self._try(values, found, refused)
         for row, fault in refused.items():
             items[owners[row]].lines.append(self._refusal(records[owners[row]], fault))
         return items
 
-    def _prove(self, values: list[Any], found: set[str], refused: dict[int, str]) -> None:
-        known = {path for value in values[:TRIAL_ROWS] for path in paths(value)}
-        for column in self._mapper.columns if known else ():
-            if column not in found | self._mapper.optional:
-                raise StreamappError(f"{self._pack.path}: {unknown(self._key, 'path', column, known)}")
-        if len(refused) == len(values):
-            raise StreamappError(
-                f"{self._pack.path}: {self._key} reads none of the first {len(values):,} rows of "
-                f"{self._topic.name}: {refused[0]}"
+    def _try(self, values: list[Any], found: set[str], refused: dict[int, str]) -> None:
+        """Judges the mapping by the first rows of a run."""
+        self._tried += values
+        self._found |= found
+        self._fitted |= len(refused) < len(values)
+        if len(self._tried) < TRIAL_ROWS:
+            return
+        del self._tried[TRIAL_ROWS:]
+        known = {path for value in self._tried for path in paths(value)}
+        absent = [
+            column for column in self._mapper.columns if column not in self._found | self._mapper.optional
+        ]
+        if absent and known:
+            mistake = unknown(self._key, "path", absent[0], known)
+        elif not self._fitted:
+            mistake = Mistake(
+                self._key, f"none of the first rows of {self._topic.name} can be read: {refused[0]}"
             )
-        self._proven = True
+        else:
+            return
+        if not self._proven:
+            raise StreamappError(f"{self._pack.path}: {mistake}")
+        log.warning(f"{self._pack.path}: {mistake}")
 
     def _refusal(self, record: Message, fault: str) -> bytes:
         reason = f"{self._topic.name}, partition {record.partition()}, offset {record.offset()}: {fault}"
