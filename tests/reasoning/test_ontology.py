@@ -1,8 +1,15 @@
 """Reading axioms from triples: what is kept, what is listed, and what it is called."""
 
+import json
+import random
+
 import pytest
 
-from streamapp.reasoning import parse_ontology
+from streamapp.errors import StreamappError
+from streamapp.reasoning import Ontology, parse_ontology
+from streamapp.reasoning.answer import Answer
+from streamapp.reasoning.documents import read_triples
+from tests.reasoning.random_owl import RandomOwl
 from tests.reasoning.turtle import NS, both, document, is_a, link, numbers, restriction, some, value
 
 SWRL = "http://www.w3.org/2003/11/swrl#"
@@ -91,3 +98,22 @@ def test_the_fingerprint_follows_the_logic_alone():
     assert fingerprint(*axioms) == fingerprint(*reversed(axioms), ':A rdfs:label "a"')
     assert fingerprint(*axioms) != fingerprint(axioms[0].replace(" 1 ", " 2 "), *axioms[1:])
     assert fingerprint(*axioms) != fingerprint(*axioms, ":a :p :b")
+
+
+def test_scrambled_owl_is_read_or_refused_but_never_crashes():
+    rng, loaded = random.Random(0), 0
+    for seed in range(40):
+        triples = read_triples(
+            document(*RandomOwl(seed).statements()).encode(), "turtle", "", "file:///", "b"
+        )
+        for _ in range(10):
+            scrambled = [list(triple) for triple in triples]
+            for triple in rng.sample(scrambled, 6):
+                place = rng.randrange(3)
+                triple[place] = rng.choice(triples)[place]
+            try:
+                ontology = Ontology(map(tuple, scrambled))
+            except StreamappError:
+                continue
+            loaded += json.loads(Answer(ontology, explain=True).as_json())["unsupported"] != []
+    assert loaded > 200
