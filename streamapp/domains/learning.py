@@ -19,12 +19,19 @@ class Features(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """``measure`` is the entity's own; ``kind.measure`` is the mean over that kind."""
     knee: Positive | None = None
     """Values well above this count by their logarithm."""
+    above: tuple[float, ...] = ()
+    """Replaces each measure by whether it is above each of these, so that averages become shares."""
     lags: tuple[Duration, ...] = ()
     """The change since that long ago."""
     averages: tuple[Duration, ...] = ()
     """The distance from a moving average with that half-life."""
     profiles: tuple[Duration, ...] = ()
     """The usual value at the time of day that is forecast, smoothed over that long."""
+
+    @property
+    def columns(self) -> list[str]:
+        """The measure behind each value that the group starts from."""
+        return [name for name in self.measures for _ in range(len(self.above) or 1)]
 
     def __post_init__(self) -> None:
         if any(span <= 0 for span in (*self.lags, *self.averages, *self.profiles)):

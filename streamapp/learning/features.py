@@ -89,7 +89,8 @@ class FeatureMaker(Stored):
         links = {(s.key, m.link) for s in pack.sources.values() for m in s.measures.values() if m.link}
         self._linked = {b if a == pack.target.kind else a for a, b in links if pack.target.kind in (a, b)}
         self.slots = Slots(pack.limits.entities)
-        self.shared = sum(history.shared for history in self._histories) + 2 * len(self._cycles) + 1
+        self._timed = 2 * len(self._cycles) + 1 if len(self._cycles) else 0
+        self.shared = sum(history.shared for history in self._histories) + self._timed
         self.ahead = sum(history.ahead for history in self._histories) + 1
 
     def make(self, situation: Situation, entities: Sequence[str]) -> tuple[Floats, Floats]:
@@ -97,7 +98,8 @@ class FeatureMaker(Stored):
         start, count = situation.window_start, len(entities)
         clock = [self._local(start + offset) for offset in (0, *self._pack.target.horizons)]
         angles = 2 * np.pi * (clock[0][0] % self._cycles) / self._cycles
-        shared: list[Floats] = [np.tile([*np.sin(angles), *np.cos(angles), clock[0][1]], (count, 1))]
+        time = np.array([*np.sin(angles), *np.cos(angles), clock[0][1]])[: self._timed]
+        shared: list[Floats] = [np.tile(time, (count, 1))]
         ahead: list[Floats] = [np.tile([[float(weekend)] for _, weekend in clock[1:]], (count, 1, 1))]
 
         slots, fresh = self.slots.assign(entities)
@@ -107,6 +109,8 @@ class FeatureMaker(Stored):
             values: Floats = np.empty((count, len(features.measures)))
             for column, name in enumerate(features.measures):
                 values[:, column] = self._read(situation, entities, name)
+            if features.above:
+                values = np.heaviside(values[..., None] - features.above, 0).reshape(count, -1)
             values = compress(values.clip(-1e30, 1e30), features.knee)
             now, later = history.derive(slots, values, start // self._pack.window.size, clock)
             shared += now
@@ -115,9 +119,9 @@ class FeatureMaker(Stored):
 
     def origins(self) -> tuple[list[str], list[str]]:
         """The measure behind each column that `make` returns. It is empty for the time."""
-        shared, ahead = [""] * (2 * len(self._cycles) + 1), [""]
+        shared, ahead = [""] * self._timed, [""]
         for features, history in zip(self._groups, self._histories, strict=True):
-            measures = features.measures
+            measures = features.columns
             shared += measures * (history.shared // len(measures))
             ahead += [name for name in (*measures, measures[0]) for _ in features.profiles]
         return shared, ahead

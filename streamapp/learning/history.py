@@ -42,7 +42,7 @@ class History(Stored):
     stored = ("windows", "past", "averages", "anomaly", "profiles")
 
     def __init__(self, features: Features, window_s: int, horizons: int) -> None:
-        measures = len(features.measures)
+        measures = len(features.columns)
         self._horizons = horizons
         self._lags = np.array(features.lags, np.int64) // window_s
         self._rates = 1 - 0.5 ** (window_s / np.array(features.averages, float))[:, None]
@@ -52,7 +52,7 @@ class History(Stored):
         self.averages: Floats = np.zeros((0, 2, len(self._rates), measures))
         self.anomaly: Floats = np.zeros((0, self._profiled))
         self.profiles = Profiles(window_s, self._profiled, features.profiles)
-        self.shared = measures * (1 + len(features.lags) + len(features.averages)) + 3 * self._profiled
+        self.shared = measures * (1 + len(features.lags) + len(features.averages)) + 2 * self._profiled
         self.ahead = (measures + 1) * len(features.profiles)
 
     def forget(self, slots: list[int]) -> None:
@@ -90,7 +90,7 @@ class History(Stored):
             anomaly = self.anomaly[slots]
             anomaly += (1 - 0.5 ** (1 / ANOMALY_HALF_LIFE)) * np.nan_to_num(values - usual - anomaly)
             self.anomaly[slots] = anomaly
-            shared += [usual, anomaly, np.broadcast_to(anomaly.mean(0), anomaly.shape)]
+            shared += [usual, anomaly]
             for part in (coming, np.log1p(days[:, :1])):
                 ahead.append(part.reshape(len(slots), -1, self._horizons).swapaxes(1, 2))
         return shared, ahead
