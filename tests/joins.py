@@ -20,7 +20,7 @@ JOINS = {
 }
 
 
-def without_joins(name, folder):
+def without_joins(name, folder, overrides):
     pack = load_pack(name)
     graph = Graph().parse(pack.ontology_paths[0])
     for cls in JOINS[name]:
@@ -28,4 +28,4 @@ def without_joins(name, folder):
         assert axioms in graph
         graph.remove(axioms)
     graph.serialize(folder / "cut.ttl")
-    return Domain.load(name, {"ontology": [str(folder / "cut.ttl")]})
+    return Domain.load(name, overrides | {"ontology": [str(folder / "cut.ttl")]})

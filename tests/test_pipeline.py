@@ -20,7 +20,8 @@ from streamapp.times import to_datetime
 from tests.joins import JOINS, without_joins
 from tests.windowing.feeding import T0, WINDOW, bus
 
-UNTIL = {"beijing": "2013-03-20T00:00+08:00", "dublin": "2025-07-14T10:00Z"}
+UNTIL = {"beijing": "2013-03-11T00:00+08:00", "dublin": "2025-07-14T07:30Z"}
+SENSITIVE = {"drift": {"min_significance": 0.02}}
 
 
 def streamapp(*arguments, **environment):
@@ -35,7 +36,7 @@ def of_type(kind, records):
 @pytest.mark.parametrize("name", UNTIL)
 def test_joining_axioms_fire_on_real_data_and_change_the_evidence_and_the_forecasts(name, data, tmp_path):
     messages = list(read_messages(load_pack(name), data / name, datetime.fromisoformat(UNTIL[name])))
-    whole = LocalPipeline(Domain.load(name))
+    whole = LocalPipeline(Domain.load(name, SENSITIVE))
     records = [record for message in messages for record in whole.feed(message.source, message.payload)]
     assert sum(whole.entailed()[cls] > 0 for cls in JOINS[name]) >= 3
 
@@ -43,7 +44,7 @@ def test_joining_axioms_fire_on_real_data_and_change_the_evidence_and_the_foreca
         facts = [evidence.fact for drift in of_type(Drift, records) for evidence in drift.evidence]
         return {getattr(fact, "cls", "").rpartition("#")[2] for fact in facts}
 
-    cut = list(run_messages(without_joins(name, tmp_path), messages))
+    cut = list(run_messages(without_joins(name, tmp_path, SENSITIVE), messages))
     assert cited(records) & set(JOINS[name])
     assert not cited(cut) & set(JOINS[name])
     forecasts = [[p.probabilities for p in of_type(Prediction, run)] for run in (records, cut)]

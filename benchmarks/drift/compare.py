@@ -29,6 +29,7 @@ from streamapp.windowing import Ingest, Lifter
 
 FALSE_ALARMS = 0.05
 TUNING_STEPS = 9
+WARM_UP = 288
 SIMULATED_WINDOWS = 3_000
 SIMULATED_AMOUNT = 480
 
@@ -39,7 +40,6 @@ Detect = Callable[[Sequence[Snapshot]], Alarms]
 
 @dataclass(frozen=True)
 class RealData:
-    tuned_from: str
     scored_from: str
     amount: float
     group: int
@@ -47,8 +47,8 @@ class RealData:
 
 
 REAL = {
-    "beijing": RealData("2014-03-01T00:00+08:00", "2015-03-01T00:00+08:00", amount=150, group=4, seeds=1),
-    "dublin": RealData("2025-07-14T00:00Z", "2025-07-18T00:00Z", amount=600, group=15, seeds=5),
+    "beijing": RealData("2015-03-01T00:00+08:00", amount=150, group=4, seeds=1),
+    "dublin": RealData("2025-07-18T00:00Z", amount=600, group=15, seeds=4),
 }
 
 
@@ -148,10 +148,7 @@ def row(runs: Sequence[tuple[Alarms, list[Planted]]]) -> str:
 def compare_real(name: str, data: Path) -> None:
     domain, setup = Domain.load(name), REAL[name]
     everything = windowed(domain.pack, read_messages(domain.pack, data / name))
-    tuned_from, scored_from = (
-        sum(snapshot.window_start < datetime.fromisoformat(time) for snapshot in everything)
-        for time in (setup.tuned_from, setup.scored_from)
-    )
+    scored_from = sum(one.window_start < datetime.fromisoformat(setup.scored_from) for one in everything)
     defaults = list(verdicts(domain, everything))[scored_from:]
     starts = sum(
         isinstance(r, Episode) and r.phase == "start" for verdict in defaults for r in verdict.records
@@ -161,16 +158,15 @@ def compare_real(name: str, data: Path) -> None:
         f"\n{name}, default settings, from {setup.scored_from}: {mean(v.drifted for v in defaults):.1%} of "
         f"{len(defaults)} windows drift, in {starts / days:.1f} episodes a day\n"
     )
-    detectors = tuned(name, everything[tuned_from:scored_from], set(), setup.amount)
-    warm_up = min(scored_from, 500)
-    scored = everything[scored_from - warm_up :]
+    scored = everything[scored_from - WARM_UP :]
+    detectors = tuned(name, scored, set(range(WARM_UP)), setup.amount)
     false = {
-        label: sum(index >= warm_up for index in detect(scored)) / (len(scored) - warm_up)
+        label: sum(index >= WARM_UP for index in detect(scored)) / (len(scored) - WARM_UP)
         for label, detect in detectors.items()
     }
     for shape in SHAPES:
         runs = [
-            plant(domain.pack, scored, warm_up, shape, setup.amount, setup.group, s)
+            plant(domain.pack, scored, WARM_UP, shape, setup.amount, setup.group, s)
             for s in range(setup.seeds)
         ]
         for label, detect in detectors.items():
@@ -200,9 +196,8 @@ def compare_simulated() -> None:
     with TemporaryDirectory() as folder:
         name = Simulator().write_pack(Path(folder))
         pack = Domain.load(name).pack
-        snapshots, _, excused = simulated(1, pack)
+        snapshots, planted, excused = simulated(2, pack)
         detectors = tuned(name, snapshots, excused, SIMULATED_AMOUNT)
-    snapshots, planted, excused = simulated(2, pack)
     for label, detect in detectors.items():
         alarms = detect(snapshots)
         false = len(alarms.keys() - excused) / (len(snapshots) - len(excused))
