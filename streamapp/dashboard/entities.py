@@ -92,7 +92,7 @@ class Entities:
             return level, value
         if sort.isdigit():
             return ahead.get(int(sort), -1), level, value
-        levels = [level, *ahead.values()]
+        levels = [level, *(ahead[horizon] for horizon, one in entity.latest.items() if not one.warming_up)]
         return max(levels), name in self._drifting, sum(levels), level, value
 
 

@@ -11,11 +11,18 @@ MARGIN = 0.005
 MAX_LAG = 1000
 
 
-def judge(horizons: Sequence[HorizonScore], sources: Sequence[Source], outdated: str | None) -> Trust:
+def judge(
+    horizons: Sequence[HorizonScore],
+    sources: Sequence[Source],
+    outdated: str | None,
+    warming_up: bool = False,
+) -> Trust:
     """`outdated` is why newer forecasts than ours may exist, or may be due."""
     cautions = [f"The {source.name} feed is stale." for source in sources if source.stale]
     if (lag := sum(source.lag or 0 for source in sources)) > MAX_LAG:
         cautions.append(f"The worker is {lag:,} messages behind.")
+    if warming_up:
+        cautions.append("Forecasts marked * are still warming up.")
     if outdated:
         return Trust("outdated", "May be out of date", [outdated, *cautions])
     gains = [

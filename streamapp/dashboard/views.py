@@ -1,7 +1,7 @@
 """Turns the store into the API's answers. Callers hold the store's lock."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 from streamapp.dashboard import responses
@@ -77,7 +77,7 @@ class Views:
             episode=newest.summary() if newest else None,
             drift=newest.drifts[-1] if newest and newest.drifts else None,
             labels=self._labels(history, newest.entities) if newest else {},
-            trust=judge(horizons, sources, outdated),
+            trust=judge(horizons, sources, outdated, _warming_up(history)),
             horizons=horizons,
             worker=worker,
             sources=sources,
@@ -144,6 +144,15 @@ class Views:
         if horizon_s not in (None, *horizons):
             raise UnknownError(f"horizon_s must be one of {', '.join(map(str, horizons))}.")
         return horizon_s or horizons[0]
+
+
+def _warming_up(history: StreamHistory) -> bool:
+    """Whether most forecasts at some horizon are. A few new entities say nothing about the rest."""
+    balance: Counter[int] = Counter()
+    for entity in history.entities.values():
+        for horizon, prediction in entity.latest.items():
+            balance[horizon] += 1 if prediction.warming_up else -1
+    return any(excess > 0 for excess in balance.values())
 
 
 def _worker(history: StreamHistory) -> responses.Worker | None:

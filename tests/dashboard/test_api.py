@@ -128,6 +128,16 @@ def test_a_heartbeat_from_the_past_is_not_a_live_worker(dashboard):
     assert state["sources"][0] == {"name": "bus", "stale": False, "lag": 5}
 
 
+def test_forecasts_that_are_warming_up_raise_no_rank_and_temper_the_verdict(dashboard):
+    dashboard.add(status(), *window(0, {"1": "Free", "2": "Low", "3": "Free"}))
+    dashboard.add(prediction(0, "1", "Stopped", warming_up=True))
+    assert names(dashboard.get("entities"))[0] == "2"
+    assert dashboard.get("state")["trust"]["verdict"] == "good"
+
+    dashboard.add(prediction(0, "3", warming_up=True))
+    assert dashboard.get("state")["trust"]["cautions"] == ["Forecasts marked * are still warming up."]
+
+
 def test_a_worker_can_mark_its_stream_as_simulated(dashboard):
     dashboard.add(status(), status("test", simulated=True))
     assert [dashboard.get("state", stream=name)["simulated"] for name in ("dublin", "test")] == [False, True]

@@ -38,6 +38,12 @@ def url(pack, topics):
 
 
 @pytest.fixture
+def no_charts(page):
+    """Plotly takes a second to load, and the rest of the page must not wait for it."""
+    page.route("**/plotly.min.js", lambda route: route.abort())
+
+
+@pytest.fixture
 def jam(topics):
     first = drift(2)
     topics.publish(status(), *window(0, CALM), *window(1, CALM), first, episode(first))
@@ -105,6 +111,7 @@ def test_a_click_on_drift_in_the_real_pipeline_leads_to_its_explanation(page, to
         expect(page.locator("#dead-letters")).not_to_contain_text("unreadable")
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_a_link_keeps_the_view(page, topics, url, jam):
     topics.publish(status("cork"), *window(0, {"220": "Heavy", "208": "Low"}, "cork"))
     page.goto(url + "?span=x&horizon=5&page=-1&sort=%00")
@@ -127,6 +134,7 @@ def test_a_link_keeps_the_view(page, topics, url, jam):
     expect(page.locator("#drawer")).to_be_visible()
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_the_keyboard_reaches_the_evidence_and_keeps_its_place_through_updates(page, topics, url, jam):
     page.goto(url)
     evidence = page.get_by_role("link", name="See the evidence")
@@ -194,6 +202,7 @@ def test_two_thousand_routes_fit_a_phone(page, topics, url):
     assert page.evaluate(widths) == [360, 360]
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_a_token_is_asked_for_once_and_stays_out_of_the_address(page, pack, topics, jam):
     token = "a-token-for-this-test"
     with serve(pack, topics.settings, access=Access(token)) as url:
@@ -212,6 +221,7 @@ def test_a_token_is_asked_for_once_and_stays_out_of_the_address(page, pack, topi
         expect(page.locator("#board")).to_be_hidden()
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_a_silent_worker_and_a_lost_server_are_not_shown_as_live(page, pack, topics):
     topics.publish(status(time=datetime.now(UTC) - timedelta(hours=1)), *window(0, CALM))
     port = free_port()
@@ -230,6 +240,7 @@ def test_a_silent_worker_and_a_lost_server_are_not_shown_as_live(page, pack, top
 
 
 @pytest.mark.kafka
+@pytest.mark.usefixtures("no_charts")
 def test_a_lost_broker_is_announced_and_the_page_goes_on_when_it_returns(page, pack, tmp_path):
     with LocalKafka(tmp_path) as kafka:
         topics = Topics(kafka.address).create()

@@ -16,7 +16,10 @@ function sentences(summary) {
 
 const changeTag = ({ change }) => h(`span.tag.${change}`, change === "new" ? "+ New" : "− No longer");
 const fact = (name, ...content) => [h("dt", name), h("dd", content)];
-const length = (episode, domain) => duration(seconds(episode.last_drift) - seconds(episode.started) + domain.window_s);
+const length = (episode, state, domain) => {
+  const last = episode.open ? state.window_start : (episode.ended ?? episode.last_drift);
+  return duration(seconds(last) - seconds(episode.started) + domain.window_s);
+};
 
 export function headline({ state, timeline, domain }) {
   const { episode, drift, window_start: now } = state;
@@ -81,7 +84,7 @@ function calm(state, timeline, domain) {
             "dl.facts",
             fact(
               "Last",
-              `${when(episode.started, now)}, for ${length(episode, domain)}: ${sentences(episode.summary).news}`,
+              `${when(episode.started, now)}, for ${length(episode, state, domain)}: ${sentences(episode.summary).news}`,
             ),
             fact("Where", entityLinks(episode.entities, state.labels, HEADLINE_ENTITIES, episodeAddress(episode.id))),
           ),
@@ -101,7 +104,7 @@ export function episodeList({ timeline, state, domain }) {
         "span.row",
         h("b", when(episode.started, state.window_start)),
         episode.open && h("span.tag.new", "Open"),
-        h("span.muted.end", `${length(episode, domain)} · peak ${percent(episode.peak_significance)}`),
+        h("span.muted.end", `${length(episode, state, domain)} · peak ${percent(episode.peak_significance)}`),
       ),
       h("span.clamp", sentences(episode.summary).news),
     );

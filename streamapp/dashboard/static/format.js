@@ -47,7 +47,7 @@ export const clock = (time) => formats.time.format(date(time));
 export const day = (time) => formats.day.format(date(time)).replace(",", "");
 export const moment = (time) => `${day(time)}, ${clock(time)}`;
 export const fullMoment = (time) =>
-  `${formats.year.format(date(time)).replace(",", "")}, ${formats.zoned.format(date(time))}`;
+  `${formats.year.format(date(time)).replace(",", "")}, ${formats.zoned.format(date(time)).replace(/\+0$/, "")}`;
 
 /** Without the day, if it is the same as that of `near`. */
 export const when = (time, near) => (near && day(time) === day(near) ? clock(time) : moment(time));

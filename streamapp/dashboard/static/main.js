@@ -17,6 +17,7 @@ const drawer = byId("drawer");
 const search = byId("search");
 
 let data = null;
+let failedAt = null;
 let lostAt = null;
 let timer;
 let newestRequest = 0;
@@ -30,15 +31,16 @@ async function refresh() {
   if (outcome instanceof Refused) return askForToken();
   timer = setTimeout(refresh, POLL_MS);
   if (outcome instanceof Error) {
-    lostAt ??= new Date();
-    if (data?.state)
+    // One failure can be a busy browser, or a laptop waking up.
+    [lostAt, failedAt] = [failedAt, failedAt ?? new Date()];
+    if (lostAt && data?.state)
       data.state.trust = {
         verdict: "outdated",
         text: "May be out of date",
         cautions: ["This page has lost its server."],
       };
   } else {
-    [data, lostAt] = [outcome, null];
+    [data, lostAt, failedAt] = [outcome, null, null];
     // A link must name its stream, as the default one may change.
     if (data.state && !currentView().stream) history.replaceState(null, "", address({ stream: data.view.stream }));
   }
@@ -117,7 +119,7 @@ function showDrawer(wanted) {
 function askForToken() {
   fill(byId("token-refused"), token.get() && "That token was refused.");
   token.forget();
-  data = lostAt = null;
+  data = lostAt = failedAt = null;
   drawer.close();
   for (const id of ["board", "plumbing", "notice", "stream", "simulated", "sign-out"]) byId(id).hidden = true;
   fill(byId("clock"));
