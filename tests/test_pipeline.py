@@ -104,7 +104,7 @@ def test_backtest_writes_the_same_bytes_in_every_process(data, tmp_path):
     for seed in "12":
         options = ["--data", data / "beijing", "--out", tmp_path / seed, "--until", "2013-03-08T00:00+08:00"]
         done = streamapp("backtest", "--domain", "beijing", *options, PYTHONHASHSEED=seed)
-        assert "168 snapshots" in done.stdout, done.stderr
+        assert "Snapshots: 168." in done.stdout, done.stderr
     for name in ("predictions", "drift", "episodes", "scores", "snapshots"):
         written = (tmp_path / "1" / f"{name}.jsonl").read_bytes()
         assert written

@@ -106,7 +106,7 @@ class DriftSettings(Struct, frozen=True, kw_only=True):
 
 class Pack(Struct, frozen=True, kw_only=True):
     format: int
-    name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
+    name: str
     ontology: Annotated[tuple[str, ...], Meta(min_length=1)]
     namespace: str
     prefixes: dict[str, str] = {}

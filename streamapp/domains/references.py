@@ -36,6 +36,8 @@ def unknown(key: str, what: str, name: str, known: Collection[str]) -> Mistake:
 
 
 def broken_references(pack: Pack) -> Iterator[Mistake]:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", pack.name):
+        yield Mistake("name", "this begins every topic's name: use up to 64 letters, digits, - and _")
     yield from _times(pack)
     measures: dict[str, set[str]] = {}
     for name, source in pack.sources.items():

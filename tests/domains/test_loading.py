@@ -35,6 +35,7 @@ def test_the_ontology_holds_the_published_thresholds(name, bounds):
         ),
         ({"window": {"size": 600}}, "window.size: 600 is not a duration"),
         ({"window": {"size": "7min"}}, "target.horizons: 30min is not a whole number of windows"),
+        ({"name": "my city"}, "name: .* letters, digits"),
         ({"timezone": "Dublin"}, "timezone: unknown zone"),
         ({"target": {"measure": "dealy"}}, "did you mean 'delay'"),
         (

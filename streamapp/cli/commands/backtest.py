@@ -49,12 +49,12 @@ def backtest(
         print(f"  {count:>10,}  {name}")
     counts = summary.records
     print(
-        f"{summary.readings:,} readings gave {counts['snapshots']:,} snapshots, "
-        f"{counts['drift']:,} drift events and {counts['predictions']:,} predictions.\n"
+        f"Readings: {summary.readings:,}. Snapshots: {counts['snapshots']:,}. "
+        f"Drift events: {counts['drift']:,}. Predictions: {counts['predictions']:,}.\n"
         f"See {out / 'report.html'}"
     )
     if refused := summary.first_refusal:
         print(
-            f"{counts[refused.topic]:,} were refused; see {out / 'dead-letter.jsonl'}. "
+            f"Refused: {counts[refused.topic]:,}; see {out / 'dead-letter.jsonl'}. "
             f"The first: {refused.reason}"
         )
