@@ -8,6 +8,7 @@ from streamapp.times import Duration
 
 Embedding: TypeAlias = Literal["wboe", "boe", "none"]
 Weighting: TypeAlias = Literal["consistent", "inconsistent", "uniform"]
+Decision: TypeAlias = Literal["balanced", "macro-f1", "likeliest"]
 Positive: TypeAlias = Annotated[float, Meta(gt=0, le=1e30)]
 Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
 
@@ -78,7 +79,7 @@ class Learning(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     parameters: dict[str, Any] = {}
     local_share: Share | None = None
     """The part of Algorithm 3's model in the forecast. By default it is learned."""
-    decision: Literal["macro-f1", "likeliest"] = "macro-f1"
+    decision: Decision = "balanced"
     warm_up: Annotated[int, Meta(ge=0)] = 100
     """Windows of labels before a horizon stops saying that it is warming up."""
     seed: Annotated[int, Meta(ge=0)] = 0

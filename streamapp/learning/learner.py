@@ -67,7 +67,7 @@ class Learner(Stored):
 
         parts = [self._forecast(samples[start : start + CHUNK]) for start in range(0, len(samples), CHUNK)]
         opinions, *rest = (np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True))
-        labels = self._decide(opinions[:, :, -1])
+        labels = self.skill.decide(opinions[:, :, -1], self._settings.decision)
         self._remember(batch, samples, order[: self.memory.per_window], labels, opinions, random)
         self.steps += 1
         if self.steps == self.refit_due:
@@ -150,11 +150,6 @@ class Learner(Stored):
             values, scenarios.weights * np.take_along_axis(blend / opinion, levels, -1)
         )
         return np.stack([online, opinion, blend], axis=2), expected, intervals, *_precedents(consistencies)
-
-    def _decide(self, probabilities: Floats) -> Ints:
-        if self._settings.decision == "likeliest":
-            return np.asarray(probabilities.argmax(-1))
-        return self.skill.decide(probabilities)
 
     def _remember(
         self, batch: Batch, samples: Samples, places: Ints, labels: Ints, opinions: Floats, random: Random

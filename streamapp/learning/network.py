@@ -42,7 +42,7 @@ class Network(Stored):
         self.updates = np.zeros((horizons, 1), np.int64)
         self._targets = np.hstack([np.eye(levels), np.tri(levels, levels - 1, -1)]).astype(np.float32)
 
-    def learn_many(self, x: Floats, y: Ints, w: Floats) -> None:
+    def learn_many(self, x: Floats, y: Ints, w: Floats, averaging: float = AVERAGING) -> None:
         """One gradient step. Only the ratios of the weights count; a horizon with none is left as it is."""
         total = w.sum(1, keepdims=True)
         hidden, outputs = self._forward(self.parameters, x)
@@ -66,7 +66,7 @@ class Network(Stored):
         gradient[:, :decayed] += DECAY * self.parameters[:, :decayed]
         rate = LAST_RATE + (FIRST_RATE - LAST_RATE) / (1 + self.updates / SETTLING)
         self.parameters -= (rate * active).astype(np.float32) * gradient
-        pull = np.clip(4 * youth, AVERAGING * active, 1).astype(np.float32)
+        pull = np.clip(4 * youth, averaging * active, 1).astype(np.float32)
         self.average += pull * (self.parameters - self.average)
 
     def predict_proba_many(self, x: Floats) -> Floats:

@@ -9,7 +9,7 @@ from streamapp.domains.learning import Learning
 from streamapp.learning.arrays import Floats, Ints, Random, Stored
 from streamapp.learning.embedding import Embedder
 from streamapp.learning.memory import Memory, Samples
-from streamapp.learning.network import Network
+from streamapp.learning.network import AVERAGING, Network
 from streamapp.learning.task import Task
 
 BATCH = 96
@@ -47,6 +47,8 @@ class ReplayedNetwork(OnlineModel):
 
     def learn(self, fresh: list[Ints], latest: Samples, random: Random) -> None:
         steps = min(math.ceil(max(map(len, fresh)) / FRESH), MOST_STEPS)
+        # Many steps a window must not shrink the moving average to the last few hours.
+        averaging = AVERAGING / max(steps / 3, 1)
         horizons = np.arange(len(fresh))
         for step in range(steps):
             rows = self._memory.draw(BATCH, random)
@@ -56,7 +58,7 @@ class ReplayedNetwork(OnlineModel):
             samples = self._memory.samples.take(rows)
             outcomes = samples["outcome"][horizons, :, horizons]
             weights = (LEAST_WEIGHT + self._embedder.relevance(latest, samples)) * (outcomes >= 0)
-            self.network.learn_many(self._embedder.inputs(samples), outcomes, weights)
+            self.network.learn_many(self._embedder.inputs(samples), outcomes, weights, averaging)
 
     def predict(self, x: Floats) -> Floats:
         return self.network.predict_proba_many(x)

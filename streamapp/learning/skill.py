@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from streamapp.domains.learning import Decision
 from streamapp.learning.arrays import Floats, Ints, Stored
 
 SCORE_HALF_LIFE = 500
@@ -29,10 +30,28 @@ def brier(probabilities: Floats, truth: Ints) -> Floats:
     return errors
 
 
+def balanced_labels(probabilities: Floats, counts: Floats | Ints) -> Ints:
+    """Favours rare levels by the square root of how often each has been observed.
+
+    >>> balanced_labels(np.array([[0.7, 0.3], [0.9, 0.1]]), np.array([900, 100]))
+    array([1, 0])
+    """
+    return np.asarray((probabilities / np.sqrt(counts + 0.01 * counts.sum(-1, keepdims=True) + 5)).argmax(-1))
+
+
 class Skill(Stored):
     """Every array's first axis is the horizon."""
 
-    stored = ("windows", "scored", "recent", "persistence", "squared_error", "lasting", "blending")
+    stored = (
+        "windows",
+        "scored",
+        "recent",
+        "persistence",
+        "squared_error",
+        "lasting",
+        "observed",
+        "blending",
+    )
 
     def __init__(self, horizons: int, levels: int) -> None:
         self.levels = levels
@@ -42,6 +61,7 @@ class Skill(Stored):
         self.persistence = np.zeros_like(self.recent)
         self.squared_error = np.zeros(horizons)
         self.lasting = np.zeros_like(self.recent)
+        self.observed = np.zeros((horizons, levels))
         self.blending = np.zeros((horizons, 2))
 
     def score(self, horizon: int, truth: Ints, before: Ints, labels: Ints, probabilities: Floats) -> None:
@@ -56,6 +76,7 @@ class Skill(Stored):
         self.persistence[horizon] = keep * self.persistence[horizon] + confusion(truth, before, self.levels)
         self.squared_error[horizon] = keep * self.squared_error[horizon] + np.vdot(blended, blended)
 
+        self.observed[horizon] = (1 - 1 / LONGEST_RECALL) * self.observed[horizon] + counts.sum(1)
         # A young stream forgets fast, as its models soon outgrow their first forecasts.
         keep = 1 - max(3 / (int(self.windows[horizon]) + 3), 1 / LONGEST_RECALL)
         self.lasting[horizon] = keep * self.lasting[horizon] + counts
@@ -67,8 +88,15 @@ class Skill(Stored):
         share: Floats = ((self.blending[:, 0] + 1) / (self.blending[:, 1] + 1)).clip(0.1, 1)
         return share
 
-    def decide(self, probabilities: Floats) -> Ints:
-        """The labels that are expected to add the most to macro-F1.
+    def decide(self, probabilities: Floats, decision: Decision) -> Ints:
+        if decision == "macro-f1":
+            return self._best_for_f1(probabilities)
+        if decision == "balanced":
+            return balanced_labels(probabilities, self.observed[:, None])
+        return np.asarray(probabilities.argmax(-1))
+
+    def _best_for_f1(self, probabilities: Floats) -> Ints:
+        """The labels that are expected to add the most to macro-F1, going by how past labels fared.
 
         Naming level k adds 2p to its F1's numerator and 1 to the denominator, so F1 moves by
         (2p − F1) / denominator. A few imagined hits for each level keep an unseen one from winning.
