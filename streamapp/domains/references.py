@@ -130,6 +130,10 @@ def _target(pack: Pack) -> Iterator[Mistake]:
         yield Mistake(
             "target.measure", f"give the measure {target.measure} a property for the levels to test"
         )
+    elif pack.target_source.sparse:
+        yield Mistake(
+            "target.measure", "its source sets the stream's pace, so it cannot be sparse; drop that"
+        )
     for key, values in (("levels", target.levels), ("horizons", target.horizons)):
         if len(set(values)) < len(values):
             yield Mistake(f"target.{key}", "one appears twice; remove it")

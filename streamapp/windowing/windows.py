@@ -73,16 +73,7 @@ class StreamWindows:
             self._quiet_since = now
         if not self._open:
             return []
-        watermarks = {source: clock.watermark for source, clock in self._clocks.items()}
-        front, first_end = max(watermarks.values()), min(self._open) + self._size
-        awaited = [front]
-        for source, watermark in watermarks.items():
-            if watermark < first_end <= front:
-                self._waiting_since.setdefault(source, now)
-            patience = SPARSE_WAIT_S if self._pack.sources[source].sparse else self._pack.window.idle_after
-            if source not in caught_up or now - self._waiting_since.get(source, math.inf) < patience:
-                awaited.append(watermark)
-        snapshots = self._close(min(awaited))
+        snapshots = self._close(self._idle_end(now, caught_up))
         if all(source in caught_up for source in self._clocks):
             snapshots += self._close(self._quiet_end(now, now - self._quiet_since))
         return snapshots
@@ -102,6 +93,28 @@ class StreamWindows:
     def restart_idle_time(self, source: str) -> None:
         self._waiting_since.pop(source, None)
         self._quiet_since = None
+
+    def _idle_end(self, now: float, caught_up: Collection[str]) -> float:
+        """How far the stream has come without its idle sources. Never past the last open window."""
+        window, sources = self._pack.window, self._pack.sources
+        watermarks = {name: clock.watermark for name, clock in self._clocks.items()}
+        # A sparse source may promise years of silence, which says nothing of the others.
+        front = max(
+            (time for name, time in watermarks.items() if not sources[name].sparse), default=-math.inf
+        )
+        first_end = min(self._open) + self._size
+        limits = [front, max(self._open) + self._size]
+        for name, watermark in watermarks.items():
+            if watermark < first_end <= front:
+                self._waiting_since.setdefault(name, now)
+            waited = now - self._waiting_since.get(name, math.inf) if name in caught_up else -math.inf
+            if sources[name] is self._pack.target_source:
+                # To pass the target too soon would make the very readings late that forecasts need.
+                idle = waited >= max(window.idle_after, window.quiet_after)
+                limits.append(max(watermark, now - window.lateness) if idle else watermark)
+            elif waited < (SPARSE_WAIT_S if sources[name].sparse else window.idle_after):
+                limits.append(watermark)
+        return min(limits)
 
     def _quiet_end(self, now: float, quiet_s: float) -> float:
         """The end of the latest reading's window, once silence shows that no more is coming for it."""

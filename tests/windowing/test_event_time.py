@@ -54,6 +54,27 @@ def test_a_topic_with_a_backlog_is_waited_for_and_its_silence_counts_from_its_en
     assert feeder.delays() == {0: 100}
 
 
+@pytest.mark.parametrize("ahead", [["incident"], ["incident", "weather"]])
+def test_a_watermark_far_ahead_on_another_topic_does_not_cut_off_the_target(ahead):
+    feeder = Feeder()
+    feeder.watermark(9_000 * DAY, ahead)
+    for seconds in range(0, 3 * WINDOW, 200):
+        feeder.send("bus", bus(seconds))
+        for waited in (0, 199):
+            feeder.tick(T0 + seconds + waited)
+    assert (list(feeder.delays()), feeder.dead) == ([0, 1], [])
+
+
+def test_an_outage_of_the_target_gives_stale_snapshots_and_its_return_is_not_late():
+    feeder = Feeder()
+    feeder.send("weather", weather(0))
+    feeder.watermark(9_000 * DAY, ["weather"])
+    for waited in (0, 120):
+        feeder.tick(NOW + waited)
+    feeder.send("bus", bus(WINDOW))
+    assert ([snapshot.stale for snapshot in feeder.snapshots], feeder.dead) == ([["bus"]], [])
+
+
 def test_a_worker_that_idled_before_the_feed_began_passes_no_source():
     feeder = Feeder()
     feeder.watermark(0)
