@@ -75,8 +75,9 @@ class Partition:
         if learner.has_learned(snapshot):
             return
         records = learner.learn(snapshot)
-        learner.checkpoint_if_due(len(self.learners))
+        # No checkpoint partway through a replay: the journal would not know where its next snapshot lies.
         if publish:
+            learner.checkpoint_if_due(len(self.learners))
             self._outbox += [snapshot, *records]
             self._outbox_kb += 1 + len(records)
 

@@ -11,7 +11,6 @@ from typing import Any
 
 from aiokafka.errors import KafkaError
 from faust.types import TP
-from threadpoolctl import threadpool_limits
 
 from streamapp.domain import Domain
 from streamapp.errors import StreamappError
@@ -64,9 +63,7 @@ class Worker:
 
     def run(self) -> None:
         """Until stop(), SIGTERM or Ctrl-C. Raises what made it fail, if anything did."""
-        # More threads are slower on matrices this small, and may change the last bit of a result.
-        with threadpool_limits(1):
-            asyncio.run(self._run())
+        asyncio.run(self._run())
         if isinstance(self._failure, KafkaError):
             raise StreamappError(f"Kafka at {self._settings.broker}: {self._failure}") from self._failure
         if self._failure:

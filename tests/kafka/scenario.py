@@ -1,5 +1,7 @@
 """A small simulated network, and what an undisturbed run makes of it."""
 
+import itertools
+import json
 from collections import defaultdict
 
 from streamapp.domain import Domain
@@ -9,6 +11,13 @@ from streamapp.sources.simulator import Simulator
 
 ROUTES = 8
 WINDOWS = 48
+FAULTS = (
+    {"time": "noon", "__faust": {"ns": "a.Model"}},
+    {"time": "2099-01-01T00:00Z"},
+    {"time": "1970-01-01T00:00Z"},
+    {"delay_s": -1_694_765_000},
+    {"route": "x" * 600_000},
+)
 
 # No source is passed as idle just because a test is slow.
 SETTINGS = """
@@ -49,11 +58,14 @@ class Scenario:
         for seed, stream in enumerate(streams):
             for message in Simulator(seed, routes=ROUTES, stream=stream).messages(WINDOWS):
                 self._windows[round(message.progress * WINDOWS) - 1].append(message)
-            for number in range(2, WINDOWS, 5):
-                bad = b'{"stream": "%s", "time": "window %d", "route": "S1"}' % (stream.encode(), number)
-                self._windows[number].insert(0, Message("bus", stream, bad, 0, 1, 0))
+            for number, fault in zip(range(2, WINDOWS, 5), itertools.cycle(FAULTS)):
+                reading = {"stream": stream, "time": "2025-03-04T00:00Z", "route": "S1", "delay_s": number}
+                bad = Message("bus", stream, json.dumps(reading | fault).encode(), 0, 1, 0)
+                self._windows[number].insert(0, bad)
         self.expected = undisturbed(self.domain, self.messages())
-        assert all(self.expected[name] for name in ("drift", "predictions", "dead-letter"))
+        assert self.expected["drift"]
+        assert len(self.expected["snapshots"]) == WINDOWS * len(streams)
+        assert len(self.expected["dead-letter"]) == 10 * len(streams)
 
     def messages(self, start=0, stop=WINDOWS):
         return [message for window in self._windows[start:stop] for message in window]

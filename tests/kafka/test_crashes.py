@@ -42,6 +42,18 @@ def test_kill_9_mid_checkpoint(scenario, deployment):
 
 
 @pytest.mark.faults
+def test_kill_9_after_a_recovery_in_which_a_checkpoint_fell_due(scenario, deployment):
+    worker = deployment.start_worker(rigs=["never_checkpoint"])
+    scenario.play(deployment, 0, 15)
+    worker.kill()
+    deployment.start_worker(rigs=["checkpoint_every_ten_windows"]).wait_ready().kill()
+
+    deployment.send(scenario.messages(15))
+    deployment.start_worker()
+    deployment.assert_output_is(scenario.expected)
+
+
+@pytest.mark.faults
 def test_a_checkpoint_over_10_mb(scenario, deployment):
     worker = deployment.start_worker(rigs=["pad_state"])
     scenario.play(deployment, 0, 20)

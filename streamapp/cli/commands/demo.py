@@ -39,6 +39,9 @@ def demo(
     kafka_config: KafkaConfig = None,
 ) -> None:
     """Run a broker, a worker, a feed and the dashboard together."""
+    if not data and domain != "dublin":
+        raise StreamappError(f"only dublin is simulated; give --data for {domain}")
+
     from streamapp.demo.show import run_demo
     from streamapp.domain import Domain
     from streamapp.kafka.startup import log_to_stderr
@@ -46,8 +49,6 @@ def demo(
     from streamapp.sources.simulator import Simulator
 
     log_to_stderr(logging.WARNING)
-    if not data and domain != "dublin":
-        raise StreamappError(f"only dublin is simulated; give --data for {domain}")
     with tempfile.TemporaryDirectory(prefix="streamapp-demo-") as folder:
         if data:
             loaded = Domain.load(domain, allow_unsupported=allow_unsupported)
