@@ -91,7 +91,7 @@ class FeatureMaker(Stored):
         self.slots = Slots(pack.limits.entities)
         self._timed = 2 * len(self._cycles) + 1 if len(self._cycles) else 0
         self.shared = sum(history.shared for history in self._histories) + self._timed
-        self.ahead = sum(history.ahead for history in self._histories) + 1
+        self.ahead = sum(history.ahead for history in self._histories) + bool(self._timed)
 
     def make(self, situation: Situation, entities: Sequence[str]) -> tuple[Floats, Floats]:
         """Features by entity, and those about the time forecast, by entity and horizon. NaN is missing."""
@@ -100,7 +100,8 @@ class FeatureMaker(Stored):
         angles = 2 * np.pi * (clock[0][0] % self._cycles) / self._cycles
         time = np.array([*np.sin(angles), *np.cos(angles), clock[0][1]])[: self._timed]
         shared: list[Floats] = [np.tile(time, (count, 1))]
-        ahead: list[Floats] = [np.tile([[float(weekend)] for _, weekend in clock[1:]], (count, 1, 1))]
+        weekends = np.array([[weekend] for _, weekend in clock[1:]], float)[:, : bool(self._timed)]
+        ahead: list[Floats] = [np.tile(weekends, (count, 1, 1))]
 
         slots, fresh = self.slots.assign(entities)
         for features, history in zip(self._groups, self._histories, strict=True):
@@ -119,7 +120,7 @@ class FeatureMaker(Stored):
 
     def origins(self) -> tuple[list[str], list[str]]:
         """The measure behind each column that `make` returns. It is empty for the time."""
-        shared, ahead = [""] * self._timed, [""]
+        shared, ahead = [""] * self._timed, [""] * bool(self._timed)
         for features, history in zip(self._groups, self._histories, strict=True):
             measures = features.columns
             shared += measures * (history.shared // len(measures))
