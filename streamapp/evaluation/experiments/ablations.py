@@ -1,0 +1,127 @@
+"""The default model as it runs in a stream, and what it loses without each of the paper's parts."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from streamapp.evaluation.experiments.recording import Recording
+from streamapp.evaluation.experiments.scoring import Bootstrap, Estimate
+from streamapp.evaluation.experiments.tables import Cell, Table
+from streamapp.learning.arrays import Floats, Ints
+from streamapp.learning.learner import Learner
+from streamapp.learning.skill import brier
+
+ABLATIONS = {
+    "Without entailments": {"embedding": "none"},
+    "Without learned weights (BOE)": {"embedding": "boe"},
+    "Without consistency weights": {"weighting": "uniform"},
+}
+
+
+class Run(NamedTuple):
+    """Arrays are by horizon and row."""
+
+    labels: Ints
+    probabilities: Floats
+    intervals: Floats
+    weights: Floats
+    terms: list[str]
+
+
+def run_learner(recording: Recording, changes: dict[str, Any], progress: Callable[[float], None]) -> Run:
+    """With no changes, these are the very forecasts that a backtest makes."""
+    settings = msgspec.structs.replace(recording.domain.pack.learning, **changes)
+    learner, parts = Learner(recording.task, settings, recording.domain.reasoner), []
+    for index, batch in enumerate(recording.batches):
+        forecasts = learner.step(batch)
+        parts.append((forecasts.labels, forecasts.probabilities.copy(), forecasts.intervals))
+        progress(index / len(recording.batches))
+    labels, probabilities, intervals = (np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True))
+    terms = learner.embedder.vocabulary.terms()
+    return Run(labels, probabilities, intervals, learner.embedder.weights[:, : len(terms)], terms)
+
+
+def transition_forecasts(recording: Recording, horizon: int) -> Floats:
+    """For each row, the level-to-level frequencies of every label that had arrived by then."""
+    levels, outcomes = recording.task.levels, recording.outcomes[horizon]
+    forecasts = np.empty((len(outcomes), levels))
+    for level in range(levels):
+        rows = np.flatnonzero(recording.levels == level)
+        counts = np.cumsum([np.full(levels, 0.5), *(outcomes[rows, None] == np.arange(levels))], axis=0)
+        windows = recording.windows[rows]
+        known = counts[np.searchsorted(windows + recording.task.horizons[horizon], windows, "right")]
+        forecasts[rows] = known / known.sum(1, keepdims=True)
+    return forecasts
+
+
+class Scored:
+    """Every forecast from a window on whose label arrived."""
+
+    def __init__(self, recording: Recording, start: int) -> None:
+        self._recording = recording
+        self._rows = [np.flatnonzero((recording.windows >= start) & (o >= 0)) for o in recording.outcomes]
+
+    def tables(self, run: Run) -> Iterator[Table]:
+        recording, horizons = self._recording, range(len(self._rows))
+        skill = {
+            "Default model": self._f1(run.labels),
+            "Persistence": self._f1(np.array([recording.levels for _ in horizons])),
+            "Yesterday": self._f1(np.array([recording.yesterday(horizon) for horizon in horizons])),
+        }
+        skill["Default − persistence"] = _minus(skill["Default model"], skill["Persistence"])
+        skill["Default − yesterday"] = _minus(skill["Default model"], skill["Yesterday"])
+        counts = ", ".join(f"{len(rows):,}" for rows in self._rows)
+        yield self._table("Macro-F1", f"Of every scored forecast: {counts}.", skill)
+
+        values = recording.values[recording.future]
+        covered = (run.intervals[..., 0] <= values) & (values <= run.intervals[..., 1])
+        scores = {
+            "Default model": self._brier(run.probabilities),
+            "Level-to-level table": self._brier(
+                np.array([transition_forecasts(recording, h) for h in horizons])
+            ),
+        }
+        scores["Default − table"] = _minus(scores["Default model"], scores["Level-to-level table"])
+        scores["Share within the 80% interval"] = self._mean(covered.astype(float))
+        yield self._table("Brier score", "Lower is better. The table counts all past labels.", scores)
+
+        shares: list[Cell] = [f"{(weights >= 0.1).sum()} of {len(weights)}" for weights in run.weights]
+        describe = recording.batcher.viewer.describe
+        tops: list[Cell] = [
+            f"{describe(run.terms[w.argmax()])} ({w.max():.2f})" for w in run.weights if len(w)
+        ]
+        rows = {"Weights of 0.1 or more": shares} | ({"The weightiest": tops} if tops else {})
+        yield Table("Weights that matter", "At the end of the run.", recording.horizon_names, rows)
+
+    def losses(self, default: Run, others: dict[str, Run]) -> Iterator[Table]:
+        f1, score = self._f1(default.labels), self._brier(default.probabilities)
+        note = "The change from the default model, on the same forecasts."
+        yield self._table(
+            "Ablations: macro-F1", note, {n: _minus(self._f1(r.labels), f1) for n, r in others.items()}
+        )
+        rows = {name: _minus(self._brier(run.probabilities), score) for name, run in others.items()}
+        yield self._table("Ablations: Brier score", note + " Above zero is worse.", rows)
+
+    def _f1(self, labels: Ints) -> list[Estimate]:
+        return [
+            Bootstrap(self._recording.windows[rows]).macro_f1(truth[rows], guess[rows])
+            for rows, truth, guess in zip(self._rows, self._recording.outcomes, labels, strict=True)
+        ]
+
+    def _brier(self, probabilities: Floats) -> list[Estimate]:
+        return self._mean(brier(probabilities, self._recording.outcomes))
+
+    def _mean(self, values: Floats) -> list[Estimate]:
+        windows = self._recording.windows
+        return [
+            Bootstrap(windows[rows]).mean(own[rows]) for rows, own in zip(self._rows, values, strict=True)
+        ]
+
+    def _table(self, title: str, note: str, rows: dict[str, list[Estimate]]) -> Table:
+        return Table(title, note, self._recording.horizon_names, {name: [*row] for name, row in rows.items()})
+
+
+def _minus(first: list[Estimate], second: list[Estimate]) -> list[Estimate]:
+    return [a.minus(b) for a, b in zip(first, second, strict=True)]

@@ -1,0 +1,141 @@
+"""Reasons over a data set once, and keeps what every experiment needs as arrays."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from streamapp.domain import Domain
+from streamapp.drift import DriftMonitor
+from streamapp.errors import StreamappError
+from streamapp.evaluation.experiments.sources import Withheld, source_sets
+from streamapp.facts import Type
+from streamapp.learning.arrays import Bools, Ints
+from streamapp.learning.batches import Batch, Batcher
+from streamapp.learning.clashes import ClashTable
+from streamapp.learning.forecaster import make_task
+from streamapp.learning.scaling import compress
+from streamapp.learning.views import View
+from streamapp.learning.vocabulary import Vocabulary
+from streamapp.records import Origin, Snapshot
+from streamapp.sources.messages import Message
+from streamapp.windowing import Ingest, Lifter, Situation
+
+POOL = 40_000
+"""About this many samples, in whole windows, serve the experiments that cut time in two."""
+
+
+class Embedded(NamedTuple):
+    """The pool as one set of sources sees it."""
+
+    bags: Bools
+    cores: Ints
+    clashes: ClashTable
+    shared: Bools
+    """Which feature columns may be used."""
+    ahead: Bools
+
+
+def read_snapshots(
+    domain: Domain, messages: Iterable[Message], progress: Callable[[float], None]
+) -> list[Snapshot]:
+    ingest, snapshots = Ingest(domain.pack), []
+    for offset, message in enumerate(messages):
+        records = ingest.feed(message.source, message.payload, Origin(message.source, 0, offset))
+        snapshots += [record for record in records if isinstance(record, Snapshot)]
+        progress(message.progress)
+    if len({snapshot.stream for snapshot in snapshots}) > 1:
+        raise StreamappError("the data holds several streams; the experiments take one")
+    return snapshots
+
+
+class Recording:
+    """A row is one entity in one window. Rows are in time order."""
+
+    def __init__(self, domain: Domain, snapshots: list[Snapshot], progress: Callable[[float], None]) -> None:
+        self.domain, pack = domain, domain.pack
+        self.batcher = Batcher(pack, domain.reasoner)
+        self.task = make_task(pack, domain.reasoner, self.batcher.features)
+        self.horizon_names = [str(horizon) for horizon in pack.target.horizons]
+        self.batches: list[Batch] = []
+        sets = source_sets(pack)
+        significances, pooled, views = self._reason(snapshots, sets, progress)
+        if not self.batches:
+            raise StreamappError(f"the data holds no value of {pack.target.measure}")
+
+        sizes = [len(batch.entities) for batch in self.batches]
+        self.windows = np.repeat([batch.window for batch in self.batches], sizes)
+        self.drift = np.repeat([batch.drift for batch in self.batches], sizes)
+        self.significance = np.repeat(significances, sizes)
+        self.entities = np.unique([e for batch in self.batches for e in batch.entities], return_inverse=True)[
+            1
+        ]
+        self.values = np.concatenate([batch.values for batch in self.batches])
+        self.shared = np.concatenate([batch.shared for batch in self.batches])
+        self.ahead = np.concatenate([batch.ahead for batch in self.batches])
+        self.compressed = compress(self.values, pack.learning.knee)
+        self.cuts = compress(np.array(self.task.bounds), pack.learning.knee)
+        self.levels = np.searchsorted(self.task.bounds, self.values)
+        self.future = np.array([self.shifted(horizon) for horizon in self.task.horizons])
+        self.outcomes = np.where(self.future >= 0, self.levels[self.future], -1)
+        self.pool = np.flatnonzero(np.repeat(pooled, sizes))
+        self.embedded = {name: self._embed(views[name], withheld) for name, withheld in sets.items()}
+
+    def shifted(self, windows: int) -> Ints:
+        """For each row, that of the same entity so many windows later, or -1."""
+        keys = self.windows * (width := self.entities.max() + 1) + self.entities
+        found = np.searchsorted(keys, keys + windows * width).clip(max=len(keys) - 1)
+        return np.where(keys[found] == keys + windows * width, found, -1)
+
+    def yesterday(self, horizon: int) -> Ints:
+        """The level at that time on the latest known day before; failing that, the present one."""
+        distance, day = self.task.horizons[horizon], max(86_400 // self.domain.pack.window.size, 1)
+        rows = self.shifted(distance + distance // -day * day)
+        return np.where(rows >= 0, self.levels[rows], self.levels)
+
+    def _reason(
+        self, snapshots: list[Snapshot], sets: dict[str, Withheld], progress: Callable[[float], None]
+    ) -> tuple[list[float], list[bool], dict[str, list[View]]]:
+        pack, reasoner = self.domain.pack, self.domain.reasoner
+        lifter, monitor = Lifter(pack), DriftMonitor(self.domain, pack.name)
+        source = next(name for name, source in pack.sources.items() if source is pack.target_source)
+        rows = sum(len(snapshot.observations.get(source, ())) for snapshot in snapshots)
+        chosen = np.random.default_rng(0).random(len(snapshots)) * rows < POOL
+        significances, pooled = [], []
+        views: dict[str, list[View]] = {name: [] for name in sets}
+        distinct: dict[object, View] = {}
+
+        def shared(made: list[View]) -> list[View]:
+            return [distinct.setdefault((*view.terms, view.core), view) for view in made]
+
+        for index, snapshot in enumerate(snapshots):
+            progress(index / len(snapshots))
+            situation = lifter.lift(snapshot)
+            closure = reasoner.materialise(situation.assertions)
+            verdict = monitor.step(situation, closure, snapshot.stale)
+            if batch := self.batcher.batch(situation, closure, verdict.significance, verdict.drifted):
+                self.batches.append(batch._replace(views=shared(batch.views)))
+                significances.append(verdict.significance)
+                pooled.append(bool(chosen[index]))
+                for name, withheld in sets.items() if chosen[index] else ():
+                    views[name] += shared(self._views(situation, batch, withheld))
+        return significances, pooled, views
+
+    def _views(self, situation: Situation, batch: Batch, withheld: Withheld) -> list[View]:
+        if not withheld.properties:
+            return batch.views
+        kept = [
+            f for f in situation.assertions if isinstance(f, Type) or f.property not in withheld.properties
+        ]
+        return self.batcher.viewer.views(situation, self.domain.reasoner.materialise(kept), batch.entities)
+
+    def _embed(self, views: list[View], withheld: Withheld) -> Embedded:
+        bags = Vocabulary(self.domain.pack.learning.vocabulary).encode([view.terms for view in views])
+        clashes = ClashTable(self.domain.reasoner)
+        shared, ahead = (
+            np.array([name not in withheld.measures for name in names])
+            for names in self.batcher.features.origins()
+        )
+        return Embedded(
+            bags[:, bags.any(0)], clashes.number([view.core for view in views]), clashes, shared, ahead
+        )
