@@ -1,24 +1,50 @@
 """The `streamapp` program."""
 
-import importlib
-import pkgutil
 import sys
+from collections.abc import Callable
 
 import typer
 
-from streamapp.cli import commands
+from streamapp.cli.commands import (
+    backtest,
+    check,
+    dashboard,
+    demo,
+    experiments,
+    feed,
+    fetch,
+    init,
+    reason,
+    replay,
+    schemas,
+    simulate,
+    topics,
+    worker,
+)
 from streamapp.errors import StreamappError
+
+COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Run": [demo.demo, worker.worker, dashboard.dashboard, topics.topics],
+    "Bring readings": [replay.replay, simulate.simulate, fetch.fetch],
+    "Build a domain": [init.init, check.check, reason.reason, schemas.schemas],
+    "Evaluate": [backtest.backtest, experiments.experiments],
+}
 
 
 def build_app() -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-    @app.callback()
-    def streamapp() -> None:
-        """Forecasts and explained concept drift from sensor streams on Kafka."""
-
-    for module in pkgutil.iter_modules(commands.__path__):
-        importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    app = typer.Typer(
+        help="Forecasts and explained concept drift from sensor streams on Kafka.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    for panel, commands in COMMANDS.items():
+        for command in commands:
+            app.command(rich_help_panel=panel)(command)
+    feeds = typer.Typer(no_args_is_help=True, help="Bring live readings to the input topics.")
+    feeds.command("gtfs-rt")(feed.gtfs_rt)
+    feeds.command("kafka")(feed.kafka)
+    app.add_typer(feeds, name="feed", rich_help_panel="Bring readings")
     return app
 
 

@@ -1,3 +1,5 @@
+"""`streamapp backtest`"""
+
 import itertools
 from pathlib import Path
 from typing import Annotated
@@ -7,10 +9,6 @@ import typer
 from streamapp.cli.options import AllowUnsupported, Data, Domain, Until
 from streamapp.cli.progress import progress_bar
 from streamapp.errors import StreamappError
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(backtest)
 
 
 def backtest(

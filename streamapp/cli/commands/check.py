@@ -10,10 +10,6 @@ from streamapp.cli.progress import progress_bar
 from streamapp.errors import StreamappError
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(check)
-
-
 def check(
     domain: Domain,
     data: Annotated[Path | None, typer.Option(exists=True, help="Also try the pack on these files.")] = None,

@@ -1,3 +1,5 @@
+"""`streamapp dashboard`"""
+
 import os
 import signal
 import threading
@@ -10,10 +12,6 @@ from streamapp.cli.kafka_options import Broker, KafkaConfig, Prefix, Topic, kafk
 from streamapp.cli.options import Domain
 
 _PANEL = "Access"
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(dashboard)
 
 
 def dashboard(

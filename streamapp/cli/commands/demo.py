@@ -14,10 +14,6 @@ from streamapp.cli.kafka_options import KafkaConfig, Prefix, kafka_settings
 from streamapp.errors import StreamappError
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(demo)
-
-
 def demo(
     domain: options.Domain = "dublin",
     data: Annotated[

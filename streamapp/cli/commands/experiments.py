@@ -1,3 +1,5 @@
+"""`streamapp experiments`"""
+
 import tempfile
 from datetime import datetime
 from enum import StrEnum, auto
@@ -20,10 +22,6 @@ class Part(StrEnum):
     LEARNERS = auto()
     BASELINES = auto()
     ABLATIONS = auto()
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(experiments)
 
 
 def experiments(

@@ -28,13 +28,6 @@ Stream = Annotated[str | None, typer.Option(help="The stream's name. By default 
 Exit = Annotated[bool, typer.Option("--exit", help="Read what is there now, and end.")]
 
 
-def register(app: typer.Typer) -> None:
-    feed = typer.Typer(no_args_is_help=True, help="Bring live readings to the input topics.")
-    feed.command("gtfs-rt")(gtfs_rt)
-    feed.command("kafka")(kafka)
-    app.add_typer(feed, name="feed")
-
-
 def gtfs_rt(
     feeds: Annotated[list[str], typer.Argument(metavar="URL|PATH...", help="URLs to poll, or saved polls.")],
     domain: Domain = "dublin",

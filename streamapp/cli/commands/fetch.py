@@ -9,10 +9,6 @@ import typer
 from streamapp.cli.progress import progress_bar
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(fetch)
-
-
 def fetch(
     name: Annotated[Literal["beijing"], typer.Argument(help="The data set.")],
     to: Annotated[

@@ -13,10 +13,6 @@ from streamapp.times import Duration
 _PANEL = "What the sample does not show"
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(init)
-
-
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", file_okay=False, help="Where to write the pack.")],
     sample: Annotated[

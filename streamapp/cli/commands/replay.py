@@ -22,10 +22,6 @@ from streamapp.cli.progress import progress_bar
 from streamapp.errors import StreamappError
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(replay)
-
-
 def replay(
     domain: Domain,
     data: Data,

@@ -1,13 +1,11 @@
+"""`streamapp schemas`"""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from streamapp.cli.options import Domain
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(schemas)
 
 
 def schemas(

@@ -9,10 +9,6 @@ from streamapp.cli.kafka_options import KafkaConfig, Partitions, Prefix, Topic, 
 from streamapp.errors import StreamappError
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(simulate)
-
-
 def simulate(
     write_pack: Annotated[
         Path | None,

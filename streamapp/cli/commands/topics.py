@@ -20,10 +20,6 @@ from streamapp.cli.kafka_options import (
 )
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(topics)
-
-
 def topics(
     domain: options.Domain,
     broker: Annotated[

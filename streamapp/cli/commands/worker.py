@@ -27,10 +27,6 @@ _SESSION_TIMEOUT = Duration(10)
 _STALL_TIMEOUT = Duration(60)
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(worker)
-
-
 def worker(
     domain: options.Domain,
     broker: Broker,
