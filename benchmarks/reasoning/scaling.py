@@ -4,6 +4,7 @@ python -m benchmarks.reasoning.scaling GENERATOR
 """
 
 import argparse
+import gc
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
@@ -17,7 +18,9 @@ TARGET = 13
 @cache
 def prepared(generator, scale):
     workload = Workload(generator, scale)
-    return workload, workload.reasoner()
+    reasoner = workload.reasoner()
+    gc.collect()  # Or a snapshot would be charged for clearing up after the parser.
+    return workload, reasoner
 
 
 def measure(generator, scale, numbers):

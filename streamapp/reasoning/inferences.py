@@ -68,7 +68,7 @@ def _add_matches(
     state: "Saturation", matches: list[tuple[str, str, int]], concept: str, role: str, result: str
 ) -> None:
     whys = state.traced and {x: ((x, role, y), (y, concept)) for x, y, _ in matches}
-    state.add_members(result, gather([(x, mask) for x, _, mask in matches]), whys)
+    state.add_members(result, gather(((x, mask) for x, _, mask in matches), state.worlds), whys)
 
 
 def _unfold(state: "Saturation", rule: Rule, batch: Nodes) -> None:
@@ -97,11 +97,12 @@ def from_edges(state: "Saturation", role: str, batch: Edges) -> None:
         _push(state, batch, objects, filler, role, result)
     for concept, source in rules.domains:
         whys = state.traced and {edge.subject: (source, premise(edge)) for edge in batch}
-        state.add_members(concept, gather([(edge.subject, mask) for edge, mask in batch.items()]), whys)
+        starts = ((edge.subject, mask) for edge, mask in batch.items())
+        state.add_members(concept, gather(starts, state.worlds), whys)
     for concept, source in rules.ranges:
-        ends = [(edge.object, mask) for edge, mask in batch.items() if edge.object not in witnesses]
+        ends = ((edge.object, mask) for edge, mask in batch.items() if edge.object not in witnesses)
         whys = state.traced and {edge.object: (source, premise(edge)) for edge in batch}
-        state.add_members(concept, gather(ends), whys)
+        state.add_members(concept, gather(ends, state.worlds), whys)
     for concept in rules.selves:
         loops = {e.subject: mask for e, mask in batch.items() if e.subject == e.object not in witnesses}
         state.add_members(concept, loops, state.traced and {x: (x, role, x) for x in loops})
@@ -124,37 +125,37 @@ def _append(
 ) -> None:
     """r(x, y), second(y, z) → result(x, z), for the edges of the batch."""
     for rows in state.neighbours(second, FORWARD, objects):
-        found = [
+        found = (
             (Role(edge.subject, result, z), joint)
             for edge, mask in batch.items()
             if (row := rows.get(edge.object))
             for z, linked in row.items()
             if (joint := mask & linked)
-        ]
+        )
         whys = state.traced and {
             Role(edge.subject, result, z): (source, premise(edge), (edge.object, second, z))
             for edge in batch
             for z in rows.get(edge.object, ())
         }
-        state.add_edges(result, gather(found), whys)
+        state.add_edges(result, gather(found, state.worlds), whys)
 
 
 def _prepend(state: "Saturation", first: str, batch: Edges, result: str, source: Source) -> None:
     """first(x, y), s(y, z) → result(x, z), for the edges of the batch."""
     for rows in state.neighbours(first, BACKWARD, {edge.subject for edge in batch}):
-        found = [
+        found = (
             (Role(x, result, edge.object), joint)
             for edge, mask in batch.items()
             if (row := rows.get(edge.subject))
             for x, linked in row.items()
             if (joint := mask & linked)
-        ]
+        )
         whys = state.traced and {
             Role(x, result, edge.object): (source, (x, first, edge.subject), premise(edge))
             for edge in batch
             for x in rows.get(edge.subject, ())
         }
-        state.add_edges(result, gather(found), whys)
+        state.add_edges(result, gather(found, state.worlds), whys)
 
 
 def _share_edges(state: "Saturation", role: str, batch: Edges) -> None:

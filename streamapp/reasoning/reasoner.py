@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from msgspec import Struct
 
 from streamapp.errors import StreamappError
-from streamapp.facts import Entailment, Fact, Type, Value
+from streamapp.facts import Entailment, Fact, Role, Type, Value
 from streamapp.reasoning.caveats import open_ranges
 from streamapp.reasoning.explanations import Explainer, Explanation, close
 from streamapp.reasoning.normal_form import NormalForm
@@ -63,6 +63,9 @@ class Reasoner:
         self._clash_symbols = leading_to_clash(form.rules)
         self._clash_rules = RuleIndex(form.rules, form.schema, self._clash_symbols)
         self._static = close(form, self._rules, ontology.facts, ontology.individuals)
+        for role, relation in self._static.own.relations.items():
+            for direction in self._rules.directions(role):
+                relation.index(direction)  # Now, rather than in the middle of some early snapshot.
         self._explainer = Explainer(ontology, form, self._rules)
         self._superclasses = lru_cache(4096)(self._probe)
 
@@ -155,13 +158,18 @@ class Reasoner:
 def _entailments(tables: Tables, further: Iterable[Entailment] = ()) -> frozenset[Entailment]:
     """The facts that have only names in them. Comparing with a range is quicker than `startswith`."""
     low, high = UNNAMED, PAST_UNNAMED
-    parts: list[Iterable[Entailment]] = []
+    types = (
+        Type(node, concept)
+        for concept, members in tables.members.items()
+        if concept != THING and not concept.startswith(UNNAMED)
+        for node in members
+        if not high > node >= low
+    )
+    roles: list[Iterable[Role]] = []
     for role, relation in tables.relations.items():
         if role not in (SAME_AS, TOP_ROLE) and not role.startswith(UNNAMED):
             edges = relation.edges
             unnamed = [edge for edge in edges if high > edge.subject >= low or high > edge.object >= low]
-            parts.append(edges.keys() - unnamed if unnamed else edges)
-    for concept, members in tables.members.items():
-        if concept != THING and not concept.startswith(UNNAMED):
-            parts.append([Type(node, concept) for node in members if not high > node >= low])
-    return frozenset(further).union(*parts)
+            roles.append(edges.keys() - unnamed if unnamed else edges)
+    # Dictionaries go last: a set grows twofold to take one in, and fourfold for single items.
+    return frozenset(further).union(types, *roles)

@@ -34,12 +34,13 @@ class Closure(Protocol):
     def roles(self) -> Iterable[str]: ...
 
 
-def gather(derivations: list[tuple[Key, int]]) -> dict[Key, int]:
+def gather(derivations: Iterable[tuple[Key, int]], worlds: int) -> dict[Key, int]:
     """A fact holds in every world in which one of its derivations does."""
-    found = dict(derivations)
-    if len(found) < len(derivations):
-        for key, mask in derivations:
-            found[key] |= mask
+    if worlds == ALWAYS:
+        return dict(derivations)
+    found: dict[Key, int] = {}
+    for key, mask in derivations:
+        found[key] = found[key] | mask if key in found else mask
     return found
 
 
