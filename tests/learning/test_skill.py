@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+from sklearn.metrics import f1_score
+
+from streamapp.learning.skill import Skill, confusion, macro_f1
+
+
+def draws(random, count):
+    probabilities = random.dirichlet([6, 2, 0.7], count)
+    return probabilities, (random.random((count, 1)) > probabilities.cumsum(1)).sum(1)
+
+
+def test_macro_f1_agrees_with_scikit_learn():
+    truth, guess = np.random.default_rng(0).integers(4, size=(2, 200))
+    assert macro_f1(confusion(truth, guess, 6)) == pytest.approx(f1_score(truth, guess, average="macro"))
+
+
+@pytest.mark.parametrize("rule", ["balanced", "macro-f1"])
+def test_the_label_rules_beat_the_likeliest_level_on_macro_f1(rule):
+    skill, random = Skill(1, 3), np.random.default_rng(0)
+    for _ in range(100):
+        probabilities, truth = draws(random, 100)
+        skill.score(
+            0, truth, truth, skill.decide(probabilities[None], rule)[0], np.stack([probabilities] * 3)
+        )
+    probabilities, truth = draws(random, 20_000)
+    chosen, likeliest = (skill.decide(probabilities[None], one)[0] for one in (rule, "likeliest"))
+    assert macro_f1(confusion(truth, chosen, 3)) > macro_f1(confusion(truth, likeliest, 3)) + 0.04
+
+
+def test_the_blend_finds_the_share_that_gives_the_true_probabilities():
+    skill, random = Skill(1, 3), np.random.default_rng(0)
+    for _ in range(100):
+        online, local = random.dirichlet([0.5] * 3, (2, 200))
+        blend = 0.7 * online + 0.3 * local
+        truth = (random.random((200, 1)) > blend.cumsum(1)).sum(1)
+        skill.score(0, truth, truth, truth, np.stack([online, local, blend]))
+    assert skill.local_share() == pytest.approx([0.3], abs=0.03)
