@@ -178,5 +178,23 @@ def _summary(name: str, measure: Measure) -> tuple[object, ...]:
 
 
 def fingerprint(*parts: object) -> str:
-    encoded = msgspec.json.encode(parts, enc_hook=int, order="deterministic")
+    encoded = msgspec.json.encode(_stated(parts), enc_hook=int, order="deterministic")
     return hashlib.blake2b(encoded, digest_size=12).hexdigest()
+
+
+def _stated(value: object) -> object:
+    """Without the settings that are at their default, so that a release can add one and keep saved state."""
+    if isinstance(value, Struct):
+        return {
+            setting.encode_name: _stated(current)
+            for setting in msgspec.structs.fields(value)
+            if (current := getattr(value, setting.name)) != _default(setting)
+        }
+    if isinstance(value, dict):
+        # Pairs, since the order of sources, measures and features decides the order of a model's inputs.
+        return [(key, _stated(item)) for key, item in value.items()]
+    return [_stated(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _default(setting: msgspec.structs.FieldInfo) -> object:
+    return setting.default if setting.default_factory is msgspec.NODEFAULT else setting.default_factory()
