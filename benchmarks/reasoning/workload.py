@@ -2,6 +2,7 @@
 
 import importlib.util
 import time
+from functools import cache
 
 from streamapp.facts import Role, Type
 from streamapp.reasoning import Reasoner, parse_ontology
@@ -33,10 +34,10 @@ class Workload:
         return reasoner
 
     def snapshot(self, number):
-        """Every name is a new string, as it is when it comes from a parser."""
-        facts = []
+        """As from `parse_assertions`, each name is one string, which no other snapshot shares."""
+        facts, iri = [], cache(lambda name: NS + name[1:])
         for statement in self.snapshot_statements(number):
-            subject, predicate, target = (NS + name[1:] for name in statement.split())
+            subject, predicate, target = map(iri, statement.split())
             facts.append(Type(subject, target) if predicate == NS else Role(subject, predicate, target))
         return facts
 

@@ -37,6 +37,8 @@ class _Collector(Store):
         super().__init__()
         self.collected: list[Triple] = []
         self._scope = scope
+        self._names: dict[str, str] = {}
+        """One string for each IRI, however often it is mentioned."""
         self._blanks: dict[rdflib.BNode, str] = {}
 
     def add(self, triple: Any, context: Any, quoted: bool = False) -> None:
@@ -55,7 +57,8 @@ class _Collector(Store):
             return self._blanks.setdefault(node, f"{UNNAMED}{self._scope}{len(self._blanks)}")
         if node.startswith(UNNAMED):
             raise ValueError(f"<{node}> is not an IRI")
-        return str(node) if node.isascii() else _whole_characters(node)
+        name = str(node) if node.isascii() else _whole_characters(node)
+        return self._names.setdefault(name, name)
 
 
 def _whole_characters(text: str) -> str:

@@ -30,6 +30,7 @@ from streamapp.reasoning.tables import (
     Tables,
     absorb,
     beyond,
+    joined,
     premise,
 )
 from streamapp.reasoning.vocabulary import DIFFERENT_FROM, NOTHING, SAME_AS, THING
@@ -63,8 +64,8 @@ class Saturation:
         self.restated: list[Fact] = []
         """Assertions that the static closure has already, and so this one has not."""
         self.pending_values: deque[tuple[str, str, Values, int, Why]] = deque()
-        self._pending_members: dict[str, Nodes] = {}
-        self._pending_edges: dict[str, Edges] = {}
+        self._pending_members: dict[str, list[Nodes]] = {}
+        self._pending_edges: dict[str, list[Edges]] = {}
 
     def select(self, concept: str, nodes: Collection[str]) -> Nodes:
         found: Nodes = {}
@@ -124,7 +125,7 @@ class Saturation:
         elif batch := beyond(batch, self.select(concept, batch)):
             absorb(self.own.members.setdefault(concept, {}), batch)
             if concept in self.rules.concepts or self.rules.equality:
-                absorb(self._pending_members.setdefault(concept, {}), batch)
+                self._pending_members.setdefault(concept, []).append(batch)
             if whys:
                 self.trace.update(((x, concept), whys[x]) for x in batch)
 
@@ -138,7 +139,7 @@ class Saturation:
         if batch:
             self.own.relations.setdefault(role, Relation()).add(batch)
             if role in self.rules.roles or self.rules.equality:
-                absorb(self._pending_edges.setdefault(role, {}), batch)
+                self._pending_edges.setdefault(role, []).append(batch)
             if whys:
                 self.trace.update((premise(edge), whys[edge]) for edge in batch)
 
@@ -149,10 +150,10 @@ class Saturation:
             elif self._pending_members or self._pending_edges:
                 members, self._pending_members = self._pending_members, {}
                 for concept, nodes in members.items():
-                    inferences.from_members(self, concept, nodes)
+                    inferences.from_members(self, concept, joined(nodes))
                 edges, self._pending_edges = self._pending_edges, {}
-                for role, batch in edges.items():
-                    inferences.from_edges(self, role, batch)
+                for role, batches in edges.items():
+                    inferences.from_edges(self, role, joined(batches))
             else:
                 break
 

@@ -52,6 +52,16 @@ def absorb(table: dict[Key, int], batch: dict[Key, int]) -> None:
             table[key] = table[key] | mask if key in table else mask
 
 
+def joined(batches: list[dict[Key, int]]) -> dict[Key, int]:
+    """Rules share batches, so none is changed."""
+    if len(batches) == 1:
+        return batches[0]
+    found: dict[Key, int] = {}
+    for batch in batches:
+        absorb(found, batch)
+    return found
+
+
 def beyond(batch: dict[Key, int], known: dict[Key, int]) -> dict[Key, int]:
     """The facts of the batch that hold in some world in which they are not yet known to."""
     if not known or known.keys().isdisjoint(batch.keys()):
