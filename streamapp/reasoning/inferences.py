@@ -41,14 +41,15 @@ def from_members(state: "Saturation", concept: str, batch: Nodes) -> None:
 def _pull(state: "Saturation", batch: Nodes, concept: str, role: str, result: str) -> None:
     """role(x, y), concept(y) → result(x), for the y of the batch."""
     for rows in state.neighbours(role, BACKWARD, batch):
-        matches = [
-            (x, y, joint)
-            for y, mask in batch.items()
-            if y in rows
-            for x, linked in rows[y].items()
-            if (joint := mask & linked)
-        ]
-        _add_matches(state, matches, concept, role, result)
+        # This and the loop in _push are the hottest, so they build no tuples for `gather`.
+        found: Nodes = {}
+        for y, mask in batch.items():
+            if y in rows:
+                for x, linked in rows[y].items():
+                    if joint := mask & linked:
+                        found[x] = found[x] | joint if x in found else joint
+        whys = state.traced and {x: ((x, role, y), (y, concept)) for y in batch for x in rows.get(y, ())}
+        state.add_members(result, found, whys)
 
 
 def _push(
@@ -56,19 +57,15 @@ def _push(
 ) -> None:
     """role(x, y), concept(y) → result(x), for the edges of the batch."""
     if held := state.select(concept, objects):
-        matches = [
-            (edge.subject, edge.object, joint)
-            for edge, mask in batch.items()
-            if edge.object in held and (joint := mask & held[edge.object])
-        ]
-        _add_matches(state, matches, concept, role, result)
-
-
-def _add_matches(
-    state: "Saturation", matches: list[tuple[str, str, int]], concept: str, role: str, result: str
-) -> None:
-    whys = state.traced and {x: ((x, role, y), (y, concept)) for x, y, _ in matches}
-    state.add_members(result, gather(((x, mask) for x, _, mask in matches), state.worlds), whys)
+        found: Nodes = {}
+        for edge, mask in batch.items():
+            if edge.object in held and (joint := mask & held[edge.object]):
+                x = edge.subject
+                found[x] = found[x] | joint if x in found else joint
+        whys = state.traced and {
+            e.subject: (premise(e), (e.object, concept)) for e in batch if e.object in held
+        }
+        state.add_members(result, found, whys)
 
 
 def _unfold(state: "Saturation", rule: Rule, batch: Nodes) -> None:

@@ -66,7 +66,7 @@ def beyond(batch: dict[Key, int], known: dict[Key, int]) -> dict[Key, int]:
     """The facts of the batch that hold in some world in which they are not yet known to."""
     if not known or known.keys().isdisjoint(batch.keys()):
         return batch
-    return {key: mask for key, mask in batch.items() if key not in known or (old := known[key]) | mask != old}
+    return {key: mask for key, mask in batch.items() if (old := known.get(key)) is None or old | mask != old}
 
 
 class Relation:
