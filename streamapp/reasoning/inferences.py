@@ -47,7 +47,7 @@ def _pull(state: "Saturation", batch: Nodes, concept: str, role: str, result: st
             if y in rows:
                 for x, linked in rows[y].items():
                     if joint := mask & linked:
-                        found[x] = found[x] | joint if x in found else joint
+                        found[x] = old | joint if (old := found.get(x)) else joint
         whys = state.traced and {x: ((x, role, y), (y, concept)) for y in batch for x in rows.get(y, ())}
         state.add_members(result, found, whys)
 

@@ -49,7 +49,8 @@ def absorb(table: dict[Key, int], batch: dict[Key, int]) -> None:
         table.update(batch)
     else:
         for key, mask in batch.items():
-            table[key] = table[key] | mask if key in table else mask
+            old = table.get(key)
+            table[key] = old | mask if old else mask
 
 
 def joined(batches: list[dict[Key, int]]) -> dict[Key, int]:

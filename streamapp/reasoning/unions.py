@@ -73,7 +73,7 @@ class History:
         if concept not in self._concepts:
             return {}
         rows = self._merged[_TYPES]
-        return {node: row[concept] for node in nodes if concept in (row := rows[node])}
+        return {node: mask for node in nodes if (mask := rows[node].get(concept))}
 
     def neighbours(self, role: str, direction: str, nodes: Collection[str]) -> Mapping[str, Nodes]:
         rows = self._merged.get((role, direction))
