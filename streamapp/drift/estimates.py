@@ -119,10 +119,12 @@ class Estimates:
                 del estimates[fact]
 
     def state(self) -> bytes:
-        rows = [
-            (subject, known.weight, known.sightings, known.last_seen, list(known.estimates.values()))
-            for subject, known in self._individuals.items()
-        ]
+        """Sorted throughout, so that equal estimates give equal bytes whatever order their sets had."""
+        rows = []
+        for subject, known in sorted(self._individuals.items()):
+            ordered = [known.estimates[fact] for fact in sorted(known.estimates, key=sort_key)]
+            estimates = [(one.fact, one.probability, sorted(one.needs)) for one in ordered]
+            rows.append((subject, known.weight, known.sightings, known.last_seen, estimates))
         return msgspec.msgpack.encode((self._snapshots, rows))
 
     def restore(self, state: bytes) -> None:

@@ -32,6 +32,15 @@ def test_memory_is_flat_while_individuals_and_facts_come_and_go():
     assert sizes[-1] == sizes[400] < 300
 
 
+def test_saved_bytes_do_not_depend_on_the_order_of_facts_or_inputs():
+    facts = [Type(subject, f"C{number}") for subject in "ab" for number in range(50)]
+    names = [f"input{number}" for number in range(50)]
+    forward, backward = Estimates(half_life=2), Estimates(half_life=2)
+    forward.update(facts, {"a": frozenset(names)})
+    backward.update(reversed(facts), {"a": frozenset(reversed(names))})
+    assert forward.state() == backward.state()
+
+
 @pytest.mark.parametrize("rate", [0.02, 0.2])
 def test_a_wanted_alarm_rate_is_met(rate):
     rng, threshold, alarms = random.Random(0), Threshold(0.001, rate), 0
