@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from streamapp.domains import Pack
+from streamapp.domains.sources import WITHIN_READINGS
 from streamapp.records import Snapshot
 
 SHAPES = {
@@ -16,7 +17,6 @@ SHAPES = {
 }
 SPACING_WINDOWS = 72
 RECURRENCES = 4
-SHIFTING = ("mean", "median", "quantile", "min", "max", "last")
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,9 @@ def _shifted(pack: Pack, snapshot: Snapshot, entities: frozenset[str], amount: f
     """As if every reading of the target's field had been that much higher."""
     source, measures = _target_source(pack), pack.target_source.measures
     field = measures[pack.target.measure].of or pack.target.measure
-    moved = {name for name, m in measures.items() if (m.of or name) == field and m.aggregate in SHIFTING}
+    moved = {
+        name for name, m in measures.items() if (m.of or name) == field and m.aggregate in WITHIN_READINGS
+    }
     observed = dict(snapshot.observations[source])
     for key in entities & observed.keys():
         observed[key] = {

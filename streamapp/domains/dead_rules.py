@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from streamapp.domains.pack import Pack
-from streamapp.domains.sources import Field, Measure
+from streamapp.domains.sources import WITHIN_READINGS, Field, Measure
 from streamapp.facts import Role, Type
 from streamapp.reasoning import Ontology
 from streamapp.reasoning.axioms import (
@@ -25,7 +25,6 @@ from streamapp.reasoning.datatypes import NUMBER, TEXT, Values, single
 from streamapp.reasoning.vocabulary import OWL
 
 _CALENDAR = {"hour": (0, 24), "weekday": (1, 7), "month": (1, 12), "day_of_year": (1, 366)}
-_WITHIN_READINGS = ("mean", "median", "quantile", "min", "max", "last")
 
 
 class Use(NamedTuple):
@@ -148,7 +147,7 @@ def _reach(measure: Measure, field: Field) -> tuple[Values, ...]:
         return (_between(0, 1 if measure.aggregate == "share" else math.inf),)
     if field.type == "text":
         return tuple(map(single, field.values)) or (Values(TEXT),)
-    if measure.aggregate not in _WITHIN_READINGS:
+    if measure.aggregate not in WITHIN_READINGS:
         return (Values(NUMBER),)
     low, high = measure.between or (-math.inf, math.inf)
     low, high = max(low, -math.inf if field.min is None else field.min), min(high, _top(field))

@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 from streamapp.domains.pack import Pack
+from streamapp.domains.sources import WITHIN_READINGS
 from streamapp.errors import StreamappError
 from streamapp.facts import Fact, Type, Value
 from streamapp.reasoning import Reasoner
@@ -34,8 +35,7 @@ def level_bounds(pack: Pack, reasoner: Reasoner) -> list[float]:
             )
         return found[0]
 
-    # Other aggregates, such as a sum, can leave the range of single readings.
-    within_range = measure.aggregate in ("mean", "median", "quantile", "min", "max", "last")
+    within_range = measure.aggregate in WITHIN_READINGS
     lowest = field.min if within_range and field.min is not None else -_FAR
     highest = field.max if within_range and field.max is not None else _FAR
     bounds = []

@@ -23,6 +23,9 @@ Aggregate: TypeAlias = Literal[
     "distinct",
 ]
 
+WITHIN_READINGS: tuple[Aggregate, ...] = ("mean", "median", "quantile", "min", "max", "last")
+"""The aggregates that stay within the range of single readings, as a sum or a count does not."""
+
 
 class Field(Struct, frozen=True, kw_only=True):
     """One field of a reading, and its valid values."""

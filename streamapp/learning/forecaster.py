@@ -8,6 +8,7 @@ import numpy as np
 
 from streamapp.domains import Pack
 from streamapp.domains.levels import level_bounds
+from streamapp.domains.sources import WITHIN_READINGS
 from streamapp.errors import StreamappError
 from streamapp.learning.arrays import Floats, Stored
 from streamapp.learning.batches import Batch, Batcher, Forecasts
@@ -47,7 +48,7 @@ def make_task(pack: Pack, reasoner: Reasoner, features: FeatureMaker) -> Task:
     valid = {"count": (0, np.inf), "std": (0, np.inf), "share": (0, 1)}.get(
         measure.aggregate, (-np.inf, np.inf)
     )
-    if measure.aggregate in ("mean", "median", "quantile", "min", "max", "last"):
+    if measure.aggregate in WITHIN_READINGS:
         valid = -np.inf if field.min is None else field.min, np.inf if field.max is None else field.max
     horizons = tuple(horizon // pack.window.size for horizon in pack.target.horizons)
     return Task(tuple(level_bounds(pack, reasoner)), horizons, features.shared, features.ahead, valid)
