@@ -53,6 +53,7 @@ class Saturation:
         self.rules, self.worlds, self.traced = rules, worlds, traced
         self.own = Tables()
         self.static = static or Tables()
+        self._history = history
         self.closures: list[Closure] = (
             [self.static, history, self.own] if history else [self.static, self.own]
         )
@@ -122,12 +123,22 @@ class Saturation:
         if concept == NOTHING:
             self.clashes = reduce(or_, batch.values(), self.clashes)
             self.clash_traces += whys.values() if whys else ()
-        elif batch := beyond(batch, self.select(concept, batch)):
+        elif batch := self._unknown(concept, batch):
             absorb(self.own.members.setdefault(concept, {}), batch)
             if concept in self.rules.concepts or self.rules.equality:
                 self._pending_members.setdefault(concept, []).append(batch)
             if whys:
                 self.trace.update(((x, concept), whys[x]) for x in batch)
+
+    def _unknown(self, concept: str, batch: Nodes) -> Nodes:
+        if self._history:
+            # What holds in only some worlds was derived with the history's help, and is seldom in it.
+            everywhere = [node for node, mask in batch.items() if mask == self.worlds]
+            batch = beyond(batch, self._history.select(concept, everywhere))
+        for tables in (self.static, self.own):
+            if concept in tables.members:
+                batch = beyond(batch, tables.members[concept])
+        return batch
 
     def add_edges(self, role: str, batch: Edges, whys: Whys) -> None:
         if self.rules.wanted is not None and role not in self.rules.wanted:
