@@ -67,7 +67,7 @@ class Learner(Stored):
 
         parts = [self._forecast(samples[start : start + CHUNK]) for start in range(0, len(samples), CHUNK)]
         opinions, *rest = (np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True))
-        labels = self.skill.decide(opinions[:, :, -1], self._settings.decision)
+        labels = self.skill.decide(opinions[:, :, -1], self._settings.decision, self._settings.warm_up)
         self._remember(batch, samples, order[: self.memory.per_window], labels, opinions, random)
         self.steps += 1
         if self.steps == self.refit_due:

@@ -18,6 +18,9 @@ FRESH = 12
 MOST_STEPS = 12
 LEAST_WEIGHT = 0.25
 """A view that is unlike the latest ones may be the next to come, so it is not forgotten outright."""
+BLUR = 2.5
+MOST_BLUR = 2.0
+"""In standard deviations of a feature."""
 
 
 class OnlineModel(Stored, ABC):
@@ -39,13 +42,15 @@ class OnlineModel(Stored, ABC):
 
 
 class ReplayedNetwork(OnlineModel):
-    stored = ("network",)
+    stored = ("network", "windows")
 
     def __init__(self, task: Task, settings: Learning, embedder: Embedder, memory: Memory) -> None:
-        self._embedder, self._memory = embedder, memory
-        self.network = Network(len(task.horizons), embedder.width, task.levels, settings.seed)
+        self._task, self._embedder, self._memory = task, embedder, memory
+        self.network = Network(task.horizons, embedder.width, task.levels, settings.seed)
+        self.windows = 0
 
     def learn(self, fresh: list[Ints], latest: Samples, random: Random) -> None:
+        self.windows += 1
         steps = min(math.ceil(max(map(len, fresh)) / FRESH), MOST_STEPS)
         # Many steps a window must not shrink the moving average to the last few hours.
         averaging = AVERAGING / max(steps / 3, 1)
@@ -58,7 +63,18 @@ class ReplayedNetwork(OnlineModel):
             samples = self._memory.samples.take(rows)
             outcomes = samples["outcome"][horizons, :, horizons]
             weights = (LEAST_WEIGHT + self._embedder.relevance(latest, samples)) * (outcomes >= 0)
-            self.network.learn_many(self._embedder.inputs(samples), outcomes, weights, averaging)
+            x = self._blurred(self._embedder.inputs(samples), random)
+            self.network.learn_many(x, outcomes, weights, averaging)
 
     def predict(self, x: Floats) -> Floats:
         return self.network.predict_proba_many(x)
+
+    def _blurred(self, x: Floats, random: Random) -> Floats:
+        """With noise on the features of the present, which fades as a horizon fits more often into the past.
+
+        However many entities there are, a few days hold only a few unrelated cases of what 18 hours bring.
+        """
+        blur = np.minimum(BLUR * np.sqrt(np.divide(self._task.horizons, self.windows)), MOST_BLUR)
+        noise = random.standard_normal((x.shape[1], self._task.shared), np.float32)
+        x[..., : self._task.shared] += blur.astype(np.float32)[:, None, None] * noise
+        return x

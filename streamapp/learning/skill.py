@@ -88,12 +88,16 @@ class Skill(Stored):
         share: Floats = ((self.blending[:, 0] + 1) / (self.blending[:, 1] + 1)).clip(0.1, 1)
         return share
 
-    def decide(self, probabilities: Floats, decision: Decision) -> Ints:
+    def decide(self, probabilities: Floats, decision: Decision, warm_up: int) -> Ints:
+        if decision == "likeliest":
+            return np.asarray(probabilities.argmax(-1))
+        labels = balanced_labels(probabilities, self.observed[:, None])
         if decision == "macro-f1":
-            return self._best_for_f1(probabilities)
-        if decision == "balanced":
-            return balanced_labels(probabilities, self.observed[:, None])
-        return np.asarray(probabilities.argmax(-1))
+            warm = (self.windows >= max(warm_up, 1))[:, None]
+            labels = np.where(warm, self._best_for_f1(probabilities), labels)
+            # Outcomes come a horizon late. Until then, what is expected of the labels keeps them in step.
+            self.lasting += warm[..., None] * (probabilities.swapaxes(1, 2) @ np.eye(self.levels)[labels])
+        return labels
 
     def _best_for_f1(self, probabilities: Floats) -> Ints:
         """The labels that are expected to add the most to macro-F1, going by how past labels fared.

@@ -8,7 +8,7 @@ BATCH = 256
 RATE = 0.3
 # A weight's gradient is proportional to it. Without a pull towards equal weights, the few strongest
 # entailments would take everything, and the rest could never come back.
-PULL = 0.005
+PULL = 0.015
 
 
 def level_changes(before: Ints, after: Ints, levels: int) -> Ints:
