@@ -8,11 +8,11 @@ import msgspec
 
 from streamapp.domains import Pack
 from streamapp.kafka.cluster import connect, kafka_errors
-from streamapp.kafka.pacing import paced
 from streamapp.kafka.producing import InputProducer
 from streamapp.kafka.reading import PartitionLog
 from streamapp.kafka.settings import KafkaSettings
 from streamapp.kafka.topics import Layout, input_partitions, partition_of
+from streamapp.sources.pacing import paced
 from streamapp.sources.simulator import START, Simulator
 from streamapp.times import to_datetime
 

@@ -10,8 +10,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from streamapp.kafka.journal import Commit
-from streamapp.kafka.learner import StreamLearner
 from streamapp.kafka.partition import Partition
+from streamapp.kafka.stream_learner import StreamLearner
 from streamapp.records import Cause, DeadLetter, Snapshot, Status
 
 _GAUGES = {

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from streamapp.domain import Domain
 from streamapp.kafka.inbox import Fetched, Inbox
 from streamapp.kafka.journal import Commit
-from streamapp.kafka.learner import StreamLearner
 from streamapp.kafka.manifest import Position
+from streamapp.kafka.stream_learner import StreamLearner
 from streamapp.kafka.topics import partition_of
 from streamapp.pipeline import Pipeline
 from streamapp.records import DeadLetter, Origin, Record, Snapshot

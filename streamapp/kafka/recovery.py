@@ -15,11 +15,11 @@ from streamapp.domain import Domain
 from streamapp.errors import StreamappError
 from streamapp.kafka.inbox import Inbox
 from streamapp.kafka.journal import Identity, Journal
-from streamapp.kafka.learner import StreamLearner
 from streamapp.kafka.manifest import Checkpoint, DamagedError, Manifest, Position, StreamProgress
 from streamapp.kafka.partition import Partition
 from streamapp.kafka.reading import PartitionLog, lost_input
 from streamapp.kafka.settings import KafkaSettings
+from streamapp.kafka.stream_learner import StreamLearner
 from streamapp.kafka.threads import in_thread
 from streamapp.kafka.topics import partition_of
 from streamapp.pipeline import Pipeline

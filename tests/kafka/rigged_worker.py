@@ -10,9 +10,9 @@ from pathlib import Path
 
 from streamapp.cli.main import main
 from streamapp.kafka.journal import Journal
-from streamapp.kafka.learner import StreamLearner
 from streamapp.kafka.manifest import MANIFEST_KEY
 from streamapp.kafka.recovery import Recovery
+from streamapp.kafka.stream_learner import StreamLearner
 from streamapp.pipeline import Pipeline
 
 PADDING_BYTES = 12_000_000

@@ -6,11 +6,11 @@ from collections import Counter
 
 import pytest
 
+from streamapp.authoring.network import network_pack
 from streamapp.domains import load_pack
 from streamapp.records import DeadLetter, Origin
 from streamapp.sources.files import read_messages
 from streamapp.sources.gtfs.feed import Translator, read_feeds
-from streamapp.sources.gtfs.network import network_pack
 from streamapp.windowing import Ingest
 from tests.sources.reading import readings
 

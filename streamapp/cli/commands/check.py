@@ -15,12 +15,12 @@ def check(
     data: Annotated[Path | None, typer.Option(exists=True, help="Also try the pack on these files.")] = None,
 ) -> None:
     """Find mistakes in a pack and its ontology before a run."""
+    from streamapp.authoring.checks import Finding, check_pack
+    from streamapp.authoring.trial import try_files
     from streamapp.domains import load_pack
-    from streamapp.domains.checks import Finding, check_pack
     from streamapp.domains.levels import level_bounds
     from streamapp.learning import Forecaster
     from streamapp.reasoning import Reasoner, load_ontology
-    from streamapp.sources.trial import try_files
 
     pack = load_pack(domain)
     reasoner = Reasoner(load_ontology(pack.ontology_paths))

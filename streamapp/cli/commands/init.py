@@ -47,9 +47,9 @@ def init(
     ] = None,
 ) -> None:
     """Write a working pack to edit, from a sample of readings or a GTFS timetable."""
-    from streamapp.domains.scaffold import Scaffold
-    from streamapp.sources.gtfs.network import network_pack
-    from streamapp.sources.sample import Hints, outline
+    from streamapp.authoring.network import network_pack
+    from streamapp.authoring.sample import Hints, outline
+    from streamapp.authoring.scaffold import Scaffold
 
     if sample and not gtfs:
         found = outline(sample, Hints(time, key, target, window, timezone, day_first, decimal))

@@ -41,10 +41,10 @@ def replay(
 ) -> None:
     """Produce files to the input topics in time order, with watermarks."""
     from streamapp.domains import load_pack
-    from streamapp.kafka.pacing import paced
     from streamapp.kafka.producing import InputProducer
     from streamapp.kafka.topics import Layout
     from streamapp.sources.files import read_messages
+    from streamapp.sources.pacing import paced
     from streamapp.times import to_iso
 
     pack = load_pack(domain)

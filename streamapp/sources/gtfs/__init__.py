@@ -1,1 +1,1 @@
-"""GTFS-Realtime as bus readings and incidents, and GTFS as their timetable and network."""
+"""GTFS-Realtime as bus readings and incidents, and GTFS as their timetable."""

@@ -6,7 +6,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
-from streamapp.domains.dead_rules import DeadRule, dead_rules, uses
+from streamapp.authoring.dead_rules import DeadRule, dead_rules, uses
 from streamapp.domains.levels import level_bounds
 from streamapp.domains.mapping_references import mapping_mistakes
 from streamapp.domains.pack import Pack

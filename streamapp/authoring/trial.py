@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from streamapp.authoring.checks import Finding
 from streamapp.domains import Pack
-from streamapp.domains.checks import Finding
 from streamapp.records import Origin, Snapshot
 from streamapp.sources.files import read_messages
 from streamapp.times import to_iso

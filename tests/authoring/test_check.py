@@ -3,7 +3,7 @@ import re
 import pytest
 
 from streamapp.errors import StreamappError
-from tests.domains.test_init import SAMPLES, run
+from tests.authoring.test_init import SAMPLES, run
 
 LEVELS_APART = "[ a owl:AllDisjointClasses ; owl:members ( :Normal :Elevated :High ) ] ."
 MISTAKES = [

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import polars as pl
 
+from streamapp.authoring.scaffold import Outline
 from streamapp.domains.mappings import RowMapping
 from streamapp.domains.references import unknown
-from streamapp.domains.scaffold import Outline
 from streamapp.errors import StreamappError
 from streamapp.sources.mapping import as_texts, joined_time
 from streamapp.sources.numbers import BLANKS, decimal_mark, read_numbers

@@ -1,8 +1,8 @@
 from types import SimpleNamespace
 
 from streamapp.domains import load_pack
-from streamapp.kafka import pacing
 from streamapp.records import Origin
+from streamapp.sources import pacing
 from streamapp.sources.simulator import Simulator
 from streamapp.windowing import Ingest
 

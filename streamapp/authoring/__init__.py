@@ -1,0 +1,1 @@
+"""Writing a pack and finding its mistakes: `streamapp init` and `streamapp check`."""
