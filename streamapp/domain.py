@@ -22,6 +22,8 @@ class Domain:
     pack: Pack
     ontology: Ontology
     reasoner: Reasoner
+    bounds: tuple[float, ...]
+    """The largest value of each level but the last."""
 
     @classmethod
     def load(
@@ -41,8 +43,7 @@ class Domain:
             raise StreamappError(f"{pack.path}: the ontology is inconsistent; `streamapp reason` shows why")
         for caveat in reasoner.caveats():
             logging.getLogger(__name__).warning("%s", caveat)
-        level_bounds(pack, reasoner)
-        return cls(pack, ontology, reasoner)
+        return cls(pack, ontology, reasoner, tuple(level_bounds(pack, reasoner)))
 
     @property
     def fingerprint(self) -> str:

@@ -9,6 +9,7 @@ import msgspec
 from streamapp.domain import Domain
 from streamapp.domains.references import unknown
 from streamapp.errors import StreamappError
+from streamapp.learning import check_learning
 from streamapp.pipeline import Pipeline
 from streamapp.records import Origin, Record, Snapshot
 from streamapp.saved_state import SavedState
@@ -29,13 +30,12 @@ class LocalPipeline:
     """
 
     def __init__(self, domain: Domain) -> None:
+        check_learning(domain)
         self.domain = domain
         self._ingest = Ingest(domain.pack)
         self._pipelines: dict[str, Pipeline] = {}
         self._at_refit: dict[str, bytes] = {}
         self._since_refit: dict[str, list[Snapshot]] = {}
-        # Built only to refuse a mistake in the pack now, and not at the first snapshot.
-        Pipeline(domain, domain.pack.name)
         self._offsets = dict.fromkeys(domain.pack.sources, 0)
 
     def feed(

@@ -27,7 +27,7 @@ class Pipeline:
         self._domain, self._stream = domain, stream
         self._lifter = Lifter(domain.pack)
         self._monitor = DriftMonitor(domain, stream)
-        self._forecaster = Forecaster(domain.pack, domain.reasoner, stream)
+        self._forecaster = Forecaster(domain, stream)
         self._threads = ThreadpoolController()
         self._last_start: int | None = None
         self.entailed: Counter[str] = Counter()

@@ -11,13 +11,13 @@ import pytest
 
 from streamapp import Domain, Drift, LocalPipeline, Prediction, Scores, Snapshot, StreamappError
 from streamapp.domains import load_pack
-from streamapp.evaluation.backtest import run_messages
 from streamapp.pipeline import Pipeline
 from streamapp.saved_state import read_saved_state, write_saved_state
 from streamapp.sources.files import read_messages
 from streamapp.sources.simulator import Simulator
 from streamapp.times import to_datetime
 from tests.joins import JOINS, without_joins
+from tests.offline import run_messages
 from tests.windowing.feeding import T0, WINDOW, bus
 
 UNTIL = {"beijing": "2013-03-11T00:00+08:00", "dublin": "2025-07-14T07:30Z"}

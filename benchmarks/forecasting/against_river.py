@@ -19,7 +19,6 @@ from river import ensemble, tree
 from threadpoolctl import threadpool_limits
 
 from streamapp import Domain, LocalPipeline, Prediction, Snapshot
-from streamapp.domains.levels import level_bounds
 from streamapp.learning.skill import macro_f1
 from streamapp.sources.files import read_messages
 
@@ -33,7 +32,7 @@ class Peer:
     """One ensemble per horizon, shared by the stations, which learns as each label arrives."""
 
     def __init__(self, domain):
-        self.bounds = level_bounds(domain.pack, domain.reasoner)
+        self.bounds = domain.bounds
         self.models = {
             horizon: ensemble.LeveragingBaggingClassifier(tree.HoeffdingTreeClassifier(), n_models=10, seed=0)
             for horizon in domain.pack.target.horizons

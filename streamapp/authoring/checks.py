@@ -1,6 +1,5 @@
 """Finds where a pack and its ontology do not fit, beyond what stops them from loading."""
 
-import math
 from collections.abc import Iterator
 from itertools import combinations
 from pathlib import Path
@@ -79,10 +78,8 @@ def _settings(pack: Pack) -> Iterator[Mistake]:
                 f"{key}.carry_forward", f"this never reaches the next window; make it {size} or more"
             )
         for measure_name, measure in source.measures.items():
-            field = source.fields[measure.of or measure_name]
-            low, high = measure.between or (-math.inf, math.inf)
-            low = low if field.min is None else max(low, field.min)
-            if low > (high if field.max is None else min(high, field.max)):
+            low, high = measure.admitted(source.fields[measure.of or measure_name])
+            if low > high:
                 yield Mistake(
                     f"{key}.measures.{measure_name}.between",
                     "no valid value lies in it; give [low, high] within the field's min and max",

@@ -1,12 +1,11 @@
 """Finds rules of an ontology that no reading of its pack could ever set off."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from streamapp.domains.pack import Pack
-from streamapp.domains.sources import WITHIN_READINGS, Field, Measure
+from streamapp.domains.sources import Field, Measure
 from streamapp.facts import Role, Type
 from streamapp.reasoning import Ontology
 from streamapp.reasoning.axioms import (
@@ -143,21 +142,9 @@ class _Reach:
 
 
 def _reach(measure: Measure, field: Field) -> tuple[Values, ...]:
-    if measure.aggregate in ("count", "std", "share"):
-        return (_between(0, 1 if measure.aggregate == "share" else math.inf),)
-    if field.type == "text":
+    if field.type == "text" and measure.aggregate != "count":
         return tuple(map(single, field.values)) or (Values(TEXT),)
-    if measure.aggregate not in WITHIN_READINGS:
-        return (Values(NUMBER),)
-    low, high = measure.between or (-math.inf, math.inf)
-    low, high = max(low, -math.inf if field.min is None else field.min), min(high, _top(field))
-    if measure.clip:
-        low, high = (min(max(bound, measure.clip[0]), measure.clip[1]) for bound in (low, high))
-    return (_between(low, high),)
-
-
-def _top(field: Field) -> float:
-    return math.inf if field.max is None else field.max
+    return (_between(*measure.span(field)),)
 
 
 def _between(low: float, high: float) -> Values:

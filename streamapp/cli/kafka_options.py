@@ -10,7 +10,7 @@ import typer
 
 from streamapp.errors import StreamappError
 from streamapp.kafka.settings import KafkaSettings, read_security
-from streamapp.records import OUTPUTS
+from streamapp.records import RESERVED_TOPICS
 from streamapp.times import Duration
 
 _PANEL = "Kafka"
@@ -102,7 +102,7 @@ def kafka_settings(
     kafka_config: Path | None = None,
 ) -> KafkaSettings:
     """The settings that the four options above describe, for a pack's name and sources."""
-    known = [*sources, *(record.topic for record in OUTPUTS), "state"]
+    known = [*sources, *RESERVED_TOPICS]
     names = {}
     for pair in topic or []:
         name, _, value = pair.partition("=")

@@ -1,10 +1,13 @@
 """Options that several commands share."""
 
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from streamapp.records.base import STREAM_NAME
 
 
 def parse_time(text: str) -> datetime:
@@ -15,8 +18,18 @@ def parse_time(text: str) -> datetime:
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
+def parse_stream(name: str) -> str:
+    if not re.fullmatch(STREAM_NAME, name):
+        raise typer.BadParameter("use up to 64 letters, digits, dots, - and _")
+    return name
+
+
 Domain = Annotated[str, typer.Option(help="dublin, beijing, or the folder of your own pack.")]
 Data = Annotated[Path, typer.Option(exists=True, help="The files to read, laid out as the pack says.")]
+Stream = Annotated[
+    str | None,
+    typer.Option(parser=parse_stream, metavar="NAME", help="The stream. By default the domain's name."),
+]
 Until = Annotated[
     datetime | None,
     typer.Option(parser=parse_time, metavar="TIME", help="Keep readings before this time (UTC if no zone)."),

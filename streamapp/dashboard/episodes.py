@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from streamapp.dashboard.history import StreamHistory
 from streamapp.dashboard.responses import DriftingWindow, EpisodeDetail, EpisodeSummary
 from streamapp.records import Drift, Episode
-
-MAX_ENTITIES = 100
+from streamapp.records.drift import MAX_ENTITIES
 
 
 @dataclass

@@ -28,14 +28,13 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 0,
     *,
-    simulated: bool = False,
     access: Access | None = None,
 ) -> Iterator[str]:
     """Serves the dashboard for as long as the block lasts, and yields its address. Port 0 is any free one."""
     access = access or Access()
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, port, access))
-        views = build_views(pack, simulated)
+        views = build_views(pack)
 
         stop = threading.Event()
         follower = threading.Thread(
@@ -58,7 +57,7 @@ def serve(
         yield _url(*listener.getsockname()[:2])
 
 
-def build_views(pack: Pack, simulated: bool = False) -> Views:
+def build_views(pack: Pack) -> Views:
     """Views of an empty store. The ontology lends them its labels and the bounds of the levels."""
     ontology = load_ontology(pack.ontology_paths)
 
@@ -66,7 +65,7 @@ def build_views(pack: Pack, simulated: bool = False) -> Views:
     def label(name: str) -> str:
         return ontology.label(pack.individual(pack.target.kind, name))
 
-    return Views(Store(pack), level_bounds(pack, Reasoner(ontology)), label, simulated)
+    return Views(Store(pack), level_bounds(pack, Reasoner(ontology)), label)
 
 
 def _listen(host: str, port: int, access: Access) -> socket.socket:

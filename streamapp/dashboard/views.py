@@ -22,13 +22,11 @@ class UnknownError(LookupError):
 
 
 class Views:
-    def __init__(
-        self, store: Store, bounds: Sequence[float], label: Callable[[str], str], simulated: bool = False
-    ) -> None:
+    def __init__(self, store: Store, bounds: Sequence[float], label: Callable[[str], str]) -> None:
         pack, target = store.pack, store.pack.target
         self.store = store
         self._label = label
-        self._simulated = simulated or pack.simulated
+        self._simulated = pack.simulated
         self._domain = responses.DomainInfo(
             name=pack.name,
             timezone=pack.timezone,

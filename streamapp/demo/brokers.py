@@ -16,9 +16,9 @@ from streamapp.kafka.reading import PartitionLog
 from streamapp.kafka.recovery import Start
 from streamapp.kafka.settings import KafkaSettings
 from streamapp.kafka.startup import prepare_worker
-from streamapp.kafka.topics import STATE, Layout, partition_counts
+from streamapp.kafka.topics import Layout, partition_counts
 from streamapp.kafka.worker import Timeouts, Worker
-from streamapp.records import OUTPUTS
+from streamapp.records import OUTPUTS, STATE
 
 
 @contextmanager

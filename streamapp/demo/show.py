@@ -1,6 +1,5 @@
 """Runs the demo: the worker in the main thread, and the feed and the dashboard beside it."""
 
-import sys
 import threading
 import time
 import webbrowser
@@ -93,14 +92,13 @@ def _dashboard(pack: Pack, settings: KafkaSettings, port: int | None) -> Iterato
     with ExitStack() as stack:
         try:
             wanted = _USUAL_PORT if port is None else port
-            url = stack.enter_context(serve(pack, settings, port=wanted, simulated=pack.simulated))
+            url = stack.enter_context(serve(pack, settings, port=wanted))
         except StreamappError:
             if port is not None:
                 raise
-            url = stack.enter_context(serve(pack, settings, port=0, simulated=pack.simulated))
+            url = stack.enter_context(serve(pack, settings, port=0))
         yield url
 
 
 def _say(line: str) -> None:
-    sys.stdout.write(line + "\n")
-    sys.stdout.flush()
+    print(line, flush=True)

@@ -3,7 +3,6 @@
 from itertools import pairwise
 
 from streamapp.domains.pack import Pack
-from streamapp.domains.sources import WITHIN_READINGS
 from streamapp.errors import StreamappError
 from streamapp.facts import Fact, Type, Value
 from streamapp.reasoning import Reasoner
@@ -15,7 +14,6 @@ def level_bounds(pack: Pack, reasoner: Reasoner) -> list[float]:
     """The largest value of each level but the last, found by bisection with the reasoner as judge."""
     target, source = pack.target, pack.target_source
     measure = source.measures[target.measure]
-    field = source.fields[measure.of or target.measure]
     probe = pack.individual(target.kind, "any")
 
     def level_of(value: float) -> int:
@@ -35,12 +33,10 @@ def level_bounds(pack: Pack, reasoner: Reasoner) -> list[float]:
             )
         return found[0]
 
-    within_range = measure.aggregate in WITHIN_READINGS
-    lowest = field.min if within_range and field.min is not None else -_FAR
-    highest = field.max if within_range and field.max is not None else _FAR
+    lowest, highest = pack.target_span
     bounds = []
     for index, (level, following) in enumerate(pairwise(target.levels)):
-        low, high = float(lowest), float(highest)
+        low, high = max(float(lowest), -_FAR), min(float(highest), _FAR)
         while low < (middle := (low + high) / 2) < high:
             low, high = (middle, high) if level_of(middle) <= index else (low, middle)
         if (level_of(low), level_of(high)) != (index, index + 1):

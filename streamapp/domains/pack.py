@@ -139,6 +139,11 @@ class Pack(Struct, frozen=True, kw_only=True):
         )
 
     @property
+    def target_span(self) -> tuple[float, float]:
+        source, name = self.target_source, self.target.measure
+        return source.measures[name].span(source.fields[source.measures[name].of or name])
+
+    @property
     def window_fingerprint(self) -> str:
         """Changes when the same readings would give other snapshots."""
         shapes = {

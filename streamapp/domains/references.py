@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from streamapp.domains.pack import CALENDAR, Pack
 from streamapp.domains.sources import Measure, Source
-from streamapp.records import OUTPUTS
+from streamapp.records import RESERVED_TOPICS
 
 ENVELOPE = ("time", "stream", "watermark")
 _TEXT_AGGREGATES = ("last", "distinct", "count")
@@ -77,7 +77,7 @@ def _times(pack: Pack) -> Iterator[Mistake]:
 
 def _source(name: str, source: Source) -> Iterator[Mistake]:
     key = f"sources.{name}"
-    if not re.fullmatch(r"[A-Za-z0-9_-]+", name) or name in [record.topic for record in OUTPUTS]:
+    if not re.fullmatch(r"[A-Za-z0-9_-]+", name) or name in RESERVED_TOPICS:
         yield Mistake(key, "this names a topic: use letters, digits, - and _, and no output topic's name")
     if source.key in (*ENVELOPE, CALENDAR):
         yield Mistake(f"{key}.key", f"the name {source.key!r} is reserved; choose another")

@@ -1,5 +1,6 @@
 """The [sources] tables of a pack: what readings look like, and what a window makes of them."""
 
+import math
 from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct, field
@@ -22,9 +23,6 @@ Aggregate: TypeAlias = Literal[
     "last",
     "distinct",
 ]
-
-WITHIN_READINGS: tuple[Aggregate, ...] = ("mean", "median", "quantile", "min", "max", "last")
-"""The aggregates that stay within the range of single readings, as a sum or a count does not."""
 
 
 class Field(Struct, frozen=True, kw_only=True):
@@ -59,6 +57,28 @@ class Measure(Struct, frozen=True, kw_only=True):
     """The text is the key of an individual of this kind, so the property is an object property."""
     reverse: bool = False
     """The property leads from the linked individual to this one. EL++ has no inverses to do that."""
+
+    def span(self, field: Field) -> tuple[float, float]:
+        """The least and the greatest number that it can make of the field's valid values.
+
+        >>> Measure(clip=(-5, 5)).span(Field(min=0)), Measure(aggregate="share").span(Field(min=9))
+        ((0, 5), (0, 1))
+        """
+        if self.aggregate in ("count", "std", "share"):
+            return 0, 1 if self.aggregate == "share" else math.inf
+        if self.aggregate in ("sum", "sin", "cos"):
+            return -math.inf, math.inf
+        low, high = self.admitted(field)
+        if self.clip:
+            low, high = (min(max(bound, self.clip[0]), self.clip[1]) for bound in (low, high))
+        return low, high
+
+    def admitted(self, field: Field) -> tuple[float, float]:
+        """The range of the values that it summarises."""
+        low, high = self.between or (-math.inf, math.inf)
+        return low if field.min is None else max(low, field.min), high if field.max is None else min(
+            high, field.max
+        )
 
 
 class Source(Struct, frozen=True, kw_only=True):

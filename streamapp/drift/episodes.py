@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from streamapp.drift.wording import listing
 from streamapp.records import Drift, Episode, record_id
+from streamapp.records.drift import MAX_ENTITIES
 from streamapp.state import State
 
-MAX_ENTITIES = 100
 # A source that stays away this many times the calm is gone, and no longer holds an episode open.
 OUTAGE_CALMS = 24
 

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from streamapp.domain import Domain
 from streamapp.domains.pack import CALENDAR
 from streamapp.drift.detector import Detection, Detector
-from streamapp.drift.episodes import MAX_ENTITIES, Episodes
+from streamapp.drift.episodes import Episodes
 from streamapp.drift.estimates import Move
 from streamapp.drift.wording import readable_clash, summary
 from streamapp.reasoning import Materialisation
 from streamapp.records import Drift, Evidence, Record, record_id
+from streamapp.records.drift import MAX_ENTITIES
 from streamapp.state import State
 from streamapp.times import to_datetime
 from streamapp.windowing import Situation

@@ -41,7 +41,12 @@ def summary(new: Sequence[Entailment], clashes: Mapping[Entailment, Explanation]
         and not any(other != cls and domain.reasoner.subsumes(cls, other) for other in by_class)
     ]
     chosen = (clashing[:1] + telling)[:2]
-    clauses = [_clause(by_class[cls], ontology) for cls in chosen] or [ontology.describe(new[0])]
+    by_subjects: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for cls in chosen:
+        by_subjects[tuple(sorted(ontology.label(fact.subject) for fact in by_class[cls]))].append(
+            ontology.label(cls)
+        )
+    clauses = [_clause(*pair) for pair in by_subjects.items()] or [ontology.describe(new[0])]
     sentence = "; ".join(clauses) + "."
     for fact in [*(by_class[clashing[0]] if clashing else ()), *clashes]:
         earlier = [other for other in clashes[fact].assertions if other != fact] if fact in clashes else []
@@ -51,6 +56,9 @@ def summary(new: Sequence[Entailment], clashes: Mapping[Entailment, Explanation]
     return sentence
 
 
-def _clause(facts: Sequence[Type], ontology: Ontology) -> str:
-    subjects = listing([ontology.label(fact.subject) for fact in facts])
-    return f"{subjects} {'is' if len(facts) == 1 else 'are'} now {ontology.label(facts[0].cls)}"
+def _clause(subjects: Sequence[str], classes: Sequence[str]) -> str:
+    """
+    >>> _clause(["46A", "145"], ["Stopped", "falling behind"])
+    '46A and 145 are now Stopped, and falling behind'
+    """
+    return f"{listing(subjects)} {'is' if len(subjects) == 1 else 'are'} now {', and '.join(classes)}"

@@ -1,24 +1,17 @@
 """The worker's own classes, run on files instead of Kafka."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
-from streamapp.domain import Domain
 from streamapp.evaluation.report import Report
 from streamapp.local import LocalPipeline
-from streamapp.records import OUTPUTS, DeadLetter, Record, Status
+from streamapp.records import OUTPUTS, DeadLetter, Status
 from streamapp.sources.messages import Message
-
-
-def run_messages(domain: Domain, messages: Iterable[Message]) -> Iterator[Record]:
-    pipeline = LocalPipeline(domain)
-    for message in messages:
-        yield from pipeline.feed(message.source, message.payload)
 
 
 @dataclass
@@ -50,6 +43,7 @@ def write_backtest(
                 if isinstance(record, DeadLetter):
                     summary.first_refusal = summary.first_refusal or record
             progress(message.progress)
-    (out / "entailed.json").write_bytes(msgspec.json.format(msgspec.json.encode(pipeline.entailed())))
-    report.write(out / "report.html", pipeline.entailed())
+    entailed = pipeline.entailed()
+    (out / "entailed.json").write_bytes(msgspec.json.format(msgspec.json.encode(entailed)))
+    report.write(out / "report.html", entailed)
     return summary

@@ -64,8 +64,8 @@ class Report:
 
     def _skill(self, page: Page) -> None:
         page.heading("Skill over time")
-        span = Duration(SMOOTHING * self.scorecard.period_s)
-        page.text(f"Macro-F1 from a cold start. Each point pools the labels of up to {span} before it.")
+        span = _roughly(SMOOTHING * self.scorecard.period_s)
+        page.text(f"Macro-F1 from a cold start. Each point pools the labels of up to about {span} before it.")
         starts, counts = zip(*sorted(self.scorecard.periods.items()), strict=True)
         pooled = [np.sum(counts[max(end - SMOOTHING, 0) : end], 0) for end in range(1, len(counts) + 1)]
         times = [to_datetime(start + self.scorecard.period_s) for start in starts]
@@ -115,3 +115,12 @@ class Report:
             bar = go.Bar(x=[one.weight for one in top], y=[escape(one.text) for one in top], orientation="h")
             figure.add_trace(bar.update(marker_color=COLOURS[0], showlegend=False, name=""), row, 1)
         page.figure(figure, 60 + 260 * len(self._horizons))
+
+
+def _roughly(seconds: int) -> Duration:
+    """
+    >>> str(_roughly(1280 * 60)), str(_roughly(80 * 60))
+    ('21h', '80min')
+    """
+    unit = next((unit for unit in (86_400, 3_600, 60) if seconds >= 3 * unit), 1)
+    return Duration(round(seconds / unit) * unit)

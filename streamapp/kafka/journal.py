@@ -22,13 +22,10 @@ from streamapp.kafka.manifest import (
     decode_manifest,
     encode_manifest,
 )
-from streamapp.kafka.producing import produce, producer_config
+from streamapp.kafka.producing import TRANSACTION_TIMEOUT_S, produce, producer_config, transactional_producer
 from streamapp.kafka.reading import PartitionLog
 from streamapp.kafka.settings import KafkaSettings
-from streamapp.kafka.topics import STATE
-from streamapp.records import Record, Snapshot
-
-TRANSACTION_TIMEOUT_S = 60
+from streamapp.records import STATE, Record, Snapshot
 
 
 @dataclass(frozen=True)
@@ -66,7 +63,7 @@ class Journal:
         self._identity = identity
         self._streams: dict[str, StreamProgress] = {}
         self._log_offset = 0
-        self._producer = transactional_producer(settings, str(number))
+        self._producer = transactional_producer(settings, f"{settings.group}-{number}")
         # This also settles the last owner's open transaction, so what is read afterwards is final.
         self._producer.init_transactions(REQUEST_TIMEOUT_S)
 
@@ -196,17 +193,3 @@ class Unjournalled:
         for record in commit.records:
             produce(self._producer, self._settings.topic(record.topic), record.to_json(), record.key())
         self._producer.flush(REQUEST_TIMEOUT_S)
-
-
-def transactional_producer(settings: KafkaSettings, name: str) -> Producer:
-    return Producer(
-        {
-            **producer_config(settings),
-            "transactional.id": f"{settings.group}-{name}",
-            "transaction.timeout.ms": TRANSACTION_TIMEOUT_S * 1000,
-            # Under the 1 MB that a topic takes by default, also when a batch does not compress.
-            "batch.size": 900_000,
-            # Its notices repeat the exceptions that callers report.
-            "log_level": 0,
-        }
-    )

@@ -9,10 +9,9 @@ from confluent_kafka.admin import AclOperation, AdminClient  # type: ignore[attr
 
 from streamapp.errors import StreamappError
 from streamapp.kafka.cluster import REQUEST_TIMEOUT_S
-from streamapp.kafka.journal import transactional_producer
+from streamapp.kafka.producing import transactional_producer
 from streamapp.kafka.settings import KafkaSettings
-from streamapp.kafka.topics import STATE
-from streamapp.records import OUTPUTS, Snapshot
+from streamapp.records import OUTPUTS, STATE, Snapshot
 
 _DENIED = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -81,7 +80,8 @@ def _allowed(admin: AdminClient, settings: KafkaSettings, acl: Acl) -> list[AclO
     """None if the broker does not say."""
     if acl.resource == "transactional-id":
         # An id of its own, so that no running worker is fenced.
-        transactional_producer(settings, "check").init_transactions(2 * REQUEST_TIMEOUT_S)
+        producer = transactional_producer(settings, f"{settings.group}-check")
+        producer.init_transactions(2 * REQUEST_TIMEOUT_S)
         return [AclOperation.WRITE]
     options = {"include_authorized_operations": True, "request_timeout": REQUEST_TIMEOUT_S}
     if acl.resource == "group":

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterable
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from confluent_kafka import KafkaError, Producer
 
 from streamapp.errors import StreamappError
 from streamapp.kafka.cluster import connect, kafka_errors
 from streamapp.kafka.settings import KafkaSettings
-from streamapp.kafka.topics import MAX_RECORD_BYTES, Layout, create_missing, input_partitions, input_topics
+from streamapp.kafka.topics import MAX_RECORD_BYTES, Layout, create_inputs
+from streamapp.sources.messages import Message
 
-if TYPE_CHECKING:
-    from streamapp.sources.messages import Message
-
+TRANSACTION_TIMEOUT_S = 60
 _DELIVERY_TIMEOUT_MS = 120_000
 
 
@@ -27,6 +26,20 @@ def producer_config(settings: KafkaSettings) -> dict[str, Any]:
         "message.max.bytes": MAX_RECORD_BYTES,
         "queue.buffering.max.kbytes": 64 * 1024,
     }
+
+
+def transactional_producer(settings: KafkaSettings, transactional_id: str) -> Producer:
+    return Producer(
+        {
+            **producer_config(settings),
+            "transactional.id": transactional_id,
+            "transaction.timeout.ms": TRANSACTION_TIMEOUT_S * 1000,
+            # Under the 1 MB that a topic takes by default, also when a batch does not compress.
+            "batch.size": 900_000,
+            # Its notices repeat the exceptions that callers report.
+            "log_level": 0,
+        }
+    )
 
 
 def produce(producer: Producer, topic: str, value: bytes | None, key: str, **options: Any) -> None:
@@ -49,10 +62,7 @@ class InputProducer:
         self._settings = settings
         self._failure: str | None = None
         if not settings.in_memory:
-            layout = layout or Layout()
-            admin, topics = connect(settings), input_topics(settings, sources, layout)
-            partitions = input_partitions(admin, topics, layout.partitions)
-            create_missing(admin, topics, partitions, layout.replication)
+            create_inputs(connect(settings), settings, sources, layout or Layout())
         self._producer = Producer(
             {
                 **producer_config(settings),
@@ -62,7 +72,7 @@ class InputProducer:
             }
         )
 
-    def send(self, message: "Message") -> None:
+    def send(self, message: Message) -> None:
         topic = self._settings.topic(message.source)
         with kafka_errors(f"cannot write to {topic}"):
             produce(self._producer, topic, message.payload, message.stream)

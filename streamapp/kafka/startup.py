@@ -1,6 +1,5 @@
 """Checks a cluster, and puts a worker together for it."""
 
-import logging
 from collections.abc import Callable
 
 from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType  # type: ignore[attr-defined]
@@ -13,16 +12,10 @@ from streamapp.kafka.partition import Partition
 from streamapp.kafka.permissions import check_worker_permissions
 from streamapp.kafka.recovery import Recovery, Start
 from streamapp.kafka.settings import KafkaSettings
-from streamapp.kafka.topics import (
-    STATE,
-    Layout,
-    create_all,
-    input_partitions,
-    partition_counts,
-)
+from streamapp.kafka.topics import Layout, create_all, input_partitions, partition_counts
 from streamapp.kafka.worker import Timeouts, Worker
-from streamapp.pipeline import Pipeline
-from streamapp.records import Snapshot
+from streamapp.learning import check_learning
+from streamapp.records import STATE, Snapshot
 
 
 def prepare_worker(
@@ -38,7 +31,7 @@ def prepare_worker(
         raise StreamappError(
             "the initial state was saved with another pack or ontology; run `backtest --save-state` again"
         )
-    Pipeline(domain, domain.pack.name)  # A bad [learning] setting fails now, not at the first snapshot.
+    check_learning(domain)
     admin, sources = connect(settings), domain.pack.sources
     if create_topics:
         create_all(admin, settings, sources, layout)
@@ -63,11 +56,3 @@ def _check_recovery_topic(admin: AdminClient, topic: str, partitions: int, polic
         raise StreamappError(
             f"{topic} has cleanup.policy={found}, which would lose state; set it to {policy}"
         )
-
-
-def log_to_stderr(level: int = logging.INFO) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    logging.getLogger("streamapp").setLevel(level)
-    # They report every retry, and every long window as a blocked loop. What matters reaches Worker.fail.
-    for library in ("aiokafka", "faust", "mode", "streamapp.kafka.faust_overrides"):
-        logging.getLogger(library).setLevel(logging.CRITICAL + 1)

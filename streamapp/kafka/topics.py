@@ -12,9 +12,8 @@ from confluent_kafka.cimpl import NewTopic
 from streamapp.errors import StreamappError
 from streamapp.kafka.cluster import REQUEST_TIMEOUT_S, kafka_errors
 from streamapp.kafka.settings import KafkaSettings
-from streamapp.records import OUTPUTS, Snapshot, Status
+from streamapp.records import OUTPUTS, STATE, Snapshot, Status
 
-STATE = "state"
 MAX_RECORD_BYTES = 16 * 2**20
 _DAY_S = 86_400
 
@@ -80,6 +79,13 @@ def input_partitions(admin: AdminClient, inputs: Iterable[str], wanted: int | No
     if wanted not in (None, count):
         raise StreamappError(f"--partitions is {wanted}, but {found}; existing topics are not changed")
     return count
+
+
+def create_inputs(
+    admin: AdminClient, settings: KafkaSettings, sources: Iterable[str], layout: Layout
+) -> None:
+    inputs = input_topics(settings, sources, layout)
+    create_missing(admin, inputs, input_partitions(admin, inputs, layout.partitions), layout.replication)
 
 
 def create_all(

@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamapp.domains import Pack
-from streamapp.domains.levels import level_bounds
-from streamapp.domains.sources import WITHIN_READINGS
+from streamapp.domain import Domain
 from streamapp.errors import StreamappError
 from streamapp.learning.arrays import Floats, Stored
 from streamapp.learning.batches import Batch, Batcher, Forecasts
@@ -16,7 +14,7 @@ from streamapp.learning.features import FeatureMaker
 from streamapp.learning.learner import Learner
 from streamapp.learning.skill import macro_f1
 from streamapp.learning.task import Task
-from streamapp.reasoning import Materialisation, Reasoner
+from streamapp.reasoning import Materialisation
 from streamapp.records import (
     HorizonScore,
     Observed,
@@ -41,17 +39,15 @@ class Step(NamedTuple):
     horizons: list[HorizonScore]
 
 
-def make_task(pack: Pack, reasoner: Reasoner, features: FeatureMaker) -> Task:
-    source = pack.target_source
-    measure = source.measures[pack.target.measure]
-    field = source.fields[measure.of or pack.target.measure]
-    valid = {"count": (0, np.inf), "std": (0, np.inf), "share": (0, 1)}.get(
-        measure.aggregate, (-np.inf, np.inf)
-    )
-    if measure.aggregate in WITHIN_READINGS:
-        valid = -np.inf if field.min is None else field.min, np.inf if field.max is None else field.max
+def make_task(domain: Domain, features: FeatureMaker) -> Task:
+    pack = domain.pack
     horizons = tuple(horizon // pack.window.size for horizon in pack.target.horizons)
-    return Task(tuple(level_bounds(pack, reasoner)), horizons, features.shared, features.ahead, valid)
+    return Task(domain.bounds, horizons, features.shared, features.ahead, pack.target_span)
+
+
+def check_learning(domain: Domain) -> None:
+    """Raises now the StreamappError that a mistake in [learning] would raise at the first snapshot."""
+    Forecaster(domain, domain.pack.name)
 
 
 class Forecaster(Stored):
@@ -59,10 +55,11 @@ class Forecaster(Stored):
 
     stored = ("batcher", "learner")
 
-    def __init__(self, pack: Pack, reasoner: Reasoner, stream: str) -> None:
+    def __init__(self, domain: Domain, stream: str) -> None:
+        pack, reasoner = domain.pack, domain.reasoner
         self._pack, self._stream = pack, stream
         self.batcher = Batcher(pack, reasoner)
-        task = make_task(pack, reasoner, self.batcher.features)
+        task = make_task(domain, self.batcher.features)
         try:
             self.learner = Learner(task, pack.learning, reasoner)
         except StreamappError as error:

@@ -15,9 +15,14 @@ from streamapp.records.ingest import Cause, DeadLetter, Observation, Origin, Sna
 from streamapp.records.status import Status
 
 OUTPUTS: tuple[type[Record], ...] = (Snapshot, Drift, Episode, Prediction, Scores, DeadLetter, Status)
+STATE = "state"
+"""The workers' own topic."""
+RESERVED_TOPICS = (*(record.topic for record in OUTPUTS), STATE)
 
 __all__ = [
     "OUTPUTS",
+    "RESERVED_TOPICS",
+    "STATE",
     "Cause",
     "Clash",
     "DeadLetter",

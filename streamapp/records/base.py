@@ -6,6 +6,7 @@ from typing import ClassVar
 import msgspec
 
 SCHEMA_VERSION = 1
+STREAM_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$(?!\n)"
 
 
 class Record(msgspec.Struct, kw_only=True):

@@ -8,6 +8,9 @@ from msgspec import Struct
 from streamapp.facts import Entailment
 from streamapp.records.base import Record
 
+MAX_ENTITIES = 100
+"""That one drift event or episode names."""
+
 
 class Clash(Struct):
     """A minimal set of axioms and assertions that cannot all hold, in readable form."""

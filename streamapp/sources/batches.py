@@ -1,12 +1,13 @@
 """Writes readings as JSON, and packs them into messages that the worker will take."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 import polars as pl
 
 from streamapp.domains import Pack
 from streamapp.sources.messages import Message
+from streamapp.times import to_iso
 
 BATCH_READINGS = 2_000
 # With its envelope, this fits a broker's default limit of 1 MB.
@@ -45,3 +46,17 @@ def batches(
             most = count = count // 2
         first += count
         yield Message(source, stream, payload, float(times[first - 1]), count, progress)
+
+
+def stamped(
+    pack: Pack,
+    source: str,
+    stream: str,
+    rows: Iterable[Mapping[str, object]],
+    time: float,
+    progress: float = 0,
+) -> list[Message]:
+    """Batches of readings that share a time. A text that came as bytes, not being UTF-8, becomes base64."""
+    envelope = {"time": to_iso(time), "stream": stream}
+    readings = [msgspec.json.encode({**envelope, **row}) for row in rows]
+    return list(batches(pack, source, stream, readings, [time] * len(readings), progress))

@@ -3,6 +3,7 @@
 import itertools
 import logging
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from operator import attrgetter
@@ -14,34 +15,58 @@ from streamapp.errors import StreamappError
 from streamapp.sources.batches import BATCH_READINGS, batches, encode, refusal
 from streamapp.sources.finding import Input, find_inputs
 from streamapp.sources.mapping import AmbiguousRowError
-from streamapp.sources.messages import Message, watermark
+from streamapp.sources.messages import MAX_LEAD_S, Message, watermark
 from streamapp.sources.rows import as_text
 from streamapp.sources.sorting import Sorter
+from streamapp.times import to_iso
 
 log = logging.getLogger(__name__)
 
 
 def read_messages(
-    pack: Pack, data: Path, until: datetime | None = None, stream: str | None = None
+    pack: Pack, data: Path, until: datetime | None = None, stream: str | None = None, now: float | None = None
 ) -> Iterator[Message]:
     """Readings in time order, each window followed by a watermark for every source.
 
-    `data` is a folder or one file. Everything is read before the first message, so a file that cannot be
-    used stops a run before it has begun. Rows that cannot be read come first, bound for the dead letters.
+    `data` is a folder or one file. Everything is read within this call, so a file that cannot be used
+    stops a run before it has begun. Rows that cannot be read come first, bound for the dead letters.
+    Give `now` if live readings may follow these.
     """
-    stream, size = stream or pack.name, int(pack.window.size)
+    messages = _messages(pack, data, until, stream or pack.name, now)
+    return itertools.chain([next(messages)], messages)
+
+
+def _messages(
+    pack: Pack, data: Path, until: datetime | None, stream: str, now: float | None
+) -> Iterator[Message]:
+    size = int(pack.window.size)
     with tempfile.TemporaryFile() as blocks, tempfile.TemporaryFile() as refusals:
         sorter = Sorter(blocks, size)
         for one in find_inputs(pack, data):
             _read(pack, one, until, stream, sorter, refusals)
         if not sorter.counts:
-            return
+            raise StreamappError(
+                f"{data} holds no readings" + (f" before {until.isoformat()}" if until else "")
+            )
+        if now and not until:
+            _refuse_stray_future(data, sorter.counts, size, now)
         refusals.seek(0)
         lines = (line.rstrip().split(b" ", 1) for line in refusals)
         for source, same in itertools.groupby(lines, lambda line: line[0].decode()):
             while rows := [row for _, row in itertools.islice(same, BATCH_READINGS)]:
                 yield from batches(pack, source, stream, rows, [min(sorter.counts) * size] * len(rows))
         yield from _in_order(pack, stream, sorter)
+
+
+def _refuse_stray_future(data: Path, counts: Counter[int], size: int, now: float) -> None:
+    """A mistyped year would carry the last watermark with it. Data made for the future is let through."""
+    future = {window * size: count for window, count in counts.items() if window * size > now + MAX_LEAD_S}
+    if 0 < 2 * sum(future.values()) < counts.total():
+        raise StreamappError(
+            f"{data}: {sum(future.values()):,} of {counts.total():,} readings lie in the future, the first "
+            f"in the window of {to_iso(min(future))}. They would make every live reading until then late; "
+            "mend them, or say with --until how far to go"
+        )
 
 
 def _read(

@@ -6,6 +6,9 @@ import msgspec
 
 from streamapp.times import to_iso
 
+MAX_LEAD_S = 86_400
+"""A reading that is further ahead of the wall clock is taken for a mistake."""
+
 
 class Message(NamedTuple):
     source: str

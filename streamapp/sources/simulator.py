@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-import msgspec
-
 from streamapp.domains import load_pack
+from streamapp.sources.batches import stamped
 from streamapp.sources.messages import Message, watermark
-from streamapp.times import to_iso, to_seconds
+from streamapp.times import to_seconds
 
 START = datetime(2025, 3, 3, 5, tzinfo=UTC)
 ZONES = ("north", "centre", "south")
@@ -117,14 +116,7 @@ class Simulator:
             )
             batches += [("bus", time, _buses(rng, backlog)) for time in polls]
             for source, time, rows in batches:
-                for first in range(0, len(rows), 2_000):
-                    batch = [
-                        {"time": to_iso(time), "stream": self._stream, **row}
-                        for row in rows[first : first + 2_000]
-                    ]
-                    yield Message(
-                        source, self._stream, msgspec.json.encode(batch), time, len(batch), progress
-                    )
+                yield from stamped(self._pack, source, self._stream, rows, time, progress)
             for source in self._pack.sources:
                 yield watermark(source, self._stream, start + self._size, progress)
 

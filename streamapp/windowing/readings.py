@@ -12,11 +12,11 @@ from msgspec import Meta
 from streamapp.domains import Pack
 from streamapp.domains.sources import Field
 from streamapp.records import Cause
+from streamapp.records.base import STREAM_NAME
 
 Reading: TypeAlias = Any
 """An instance of a ReadingType's struct, which is made at run time."""
 
-STREAM_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$(?!\n)"
 # Keeps sums and squares of any batch finite.
 _LARGEST = 1e100
 

@@ -6,7 +6,6 @@ from typer.testing import CliRunner
 
 from streamapp.cli.main import build_app
 from streamapp.domain import Domain
-from streamapp.domains.levels import level_bounds
 from streamapp.times import to_iso
 
 START = 1_736_812_800
@@ -50,7 +49,7 @@ def test_a_sample_gives_a_pack_that_reads_it(tmp_path, name):
 
     domain = Domain.load(folder)
     assert (domain.pack.name, domain.pack.window.size) == ("my-plant", 600)
-    assert level_bounds(domain.pack, domain.reasoner) == [60, 90]
+    assert list(domain.bounds) == [60, 90]
     checked = run("check", "--domain", folder, "--data", sample).stdout
     assert "from 2025-01-14T00:00:00Z" in checked
     assert checked.endswith("Levels: Normal 60, Elevated 30, High 10.\nNo mistakes found.\n")

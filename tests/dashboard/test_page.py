@@ -10,12 +10,12 @@ from streamapp.dashboard import views
 from streamapp.dashboard.access import Access
 from streamapp.dashboard.server import serve
 from streamapp.domain import Domain
-from streamapp.evaluation.backtest import run_messages
 from streamapp.records import Clash, Drift, Scores
 from streamapp.sources.simulator import Simulator
 from tests.dashboard.samples import AXIOM, dead_letter, drift, episode, scores, skill, status, window
 from tests.dashboard.topics import Topics
 from tests.kafka.broker import LocalKafka, free_port
+from tests.offline import run_messages
 
 CALM = {"46A": "Free", "145": "Low", "7": "Free"}
 JAM = CALM | {"46A": "Stopped"}

@@ -9,10 +9,10 @@ import uuid
 import pytest
 
 from streamapp.domain import Domain
-from streamapp.evaluation.backtest import run_messages
 from streamapp.sources.simulator import Simulator
 from tests.kafka.broker import wait_until
 from tests.kafka.deployment import ENVIRONMENT, STREAMAPP, Deployment, streamapp
+from tests.offline import run_messages
 
 
 def counts_of(result):

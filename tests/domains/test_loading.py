@@ -2,7 +2,6 @@ import pytest
 
 from streamapp.domain import Domain
 from streamapp.domains import load_pack
-from streamapp.domains.levels import level_bounds
 from streamapp.errors import StreamappError
 
 PREFIXES = """
@@ -23,7 +22,7 @@ def extension(folder, turtle):
 )
 def test_the_ontology_holds_the_published_thresholds(name, bounds):
     domain = Domain.load(name)
-    assert level_bounds(domain.pack, domain.reasoner) == bounds
+    assert list(domain.bounds) == bounds
 
 
 @pytest.mark.parametrize(

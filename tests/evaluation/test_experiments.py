@@ -39,6 +39,15 @@ def test_the_default_run_makes_the_pipelines_own_forecasts(recording):
     ]
 
 
+def test_a_young_model_knows_nothing_of_the_time_before_it(recording):
+    start = recording.windows[0] + 60
+    young = run_learner(recording, {}, quietly, young_from=start)
+    first, before = recording.windows == start, recording.windows < start
+    assert (young.labels[:, first] == recording.levels[first]).all()
+    assert young.probabilities[:, ~before].sum(-1) == pytest.approx(1, abs=1e-5)
+    assert not young.probabilities[:, before].any()
+
+
 def test_no_model_is_trained_on_a_label_that_had_not_arrived(recording):
     trial = Trial(recording, 1, recording.windows[0] + 60, forecasts=100)
     windows = recording.windows[recording.pool]
@@ -107,7 +116,7 @@ def test_every_part_gives_its_tables(tmp_path, monkeypatch):
         "Table 4",
         "Figure 3",
         "Figures 4 and 5",
-        "Ablations",
+        "Ablations of a young model",
     ):
         assert f"## {title}" in text
     assert "| LSTM | not run: needs streamapp[lstm] |" in text

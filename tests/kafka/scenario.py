@@ -5,9 +5,9 @@ import json
 from collections import defaultdict
 
 from streamapp.domain import Domain
-from streamapp.evaluation.backtest import run_messages
 from streamapp.sources.messages import Message
 from streamapp.sources.simulator import Simulator
+from tests.offline import run_messages
 
 ROUTES = 8
 WINDOWS = 48

@@ -42,7 +42,7 @@ def test_sample_weights_decide_what_a_plug_in_model_learns(path, parameters):
 
 def test_sample_weights_decide_what_the_network_learns_at_each_horizon():
     x, y, half = contradicting_samples()
-    network = Network(horizons=2, inputs=2, levels=3, seed=0)
+    network = Network(horizons=[1, 2], inputs=2, levels=3, seed=0)
     for _ in range(60):
         network.learn_many(np.stack([x, x]), np.stack([y, y]), np.where([half == 0, half == 1], 1.9, 0.1))
     queries = np.array([[[-1, -1], [1, 1]]] * 2, np.float32)
@@ -56,3 +56,17 @@ def test_a_model_named_in_the_pack_forecasts_with_skill(tmp_path, model):
     domain = plant(tmp_path, model=model, local_share=0, samples=200, vocabulary=8)
     _, scores = run(domain, snapshots(100))
     assert scores.horizons[0].macro_f1 > scores.horizons[0].persistence_macro_f1
+
+
+def test_a_horizon_with_few_labels_learns_from_the_others():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(2, 400, 20)).astype(np.float32)
+    y = (x[..., 0] > 0).astype(int)
+
+    def accuracy_from_ten_labels(labels_of_the_other):
+        network = Network(horizons=[1, 9], inputs=20, levels=2, seed=0)
+        for _ in range(300):
+            network.learn_many(x, y, 1.0 * (np.arange(400) < [[labels_of_the_other], [10]]))
+        return (network.predict_proba_many(x).argmax(-1) == y)[1].mean()
+
+    assert accuracy_from_ten_labels(400) > accuracy_from_ten_labels(0) + 0.1

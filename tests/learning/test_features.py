@@ -67,7 +67,7 @@ def test_scaling_keeps_small_changes_of_large_numbers_and_outlasts_a_wild_one():
 def test_a_bad_setting_is_refused_before_the_first_window(tmp_path, learning, message):
     def start():
         domain = plant(tmp_path, **learning)
-        Forecaster(domain.pack, domain.reasoner, "plant")
+        Forecaster(domain, "plant")
 
     with pytest.raises(StreamappError, match=message):
         start()

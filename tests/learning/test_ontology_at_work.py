@@ -15,7 +15,7 @@ MACHINES = {"a": {"heat": 30.0, "fan": 1.0}, "b": {"heat": 35.0, "fan": 0.0}, "c
 
 
 def weights_under_a(domain, weighting="consistent"):
-    forecaster = Forecaster(domain.pack, domain.reasoner, "plant")
+    forecaster = Forecaster(domain, "plant")
     situation = Lifter(domain.pack).lift(snapshot(0, MACHINES))
     batch = forecaster.batcher.batch(situation, domain.reasoner.materialise(situation.assertions), 0, False)
     embedder = forecaster.learner.embedder

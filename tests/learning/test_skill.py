@@ -21,11 +21,29 @@ def test_the_label_rules_beat_the_likeliest_level_on_macro_f1(rule):
     for _ in range(100):
         probabilities, truth = draws(random, 100)
         skill.score(
-            0, truth, truth, skill.decide(probabilities[None], rule)[0], np.stack([probabilities] * 3)
+            0, truth, truth, skill.decide(probabilities[None], rule, 1)[0], np.stack([probabilities] * 3)
         )
     probabilities, truth = draws(random, 20_000)
-    chosen, likeliest = (skill.decide(probabilities[None], one)[0] for one in (rule, "likeliest"))
+    chosen, likeliest = (skill.decide(probabilities[None], one, 1)[0] for one in (rule, "likeliest"))
     assert macro_f1(confusion(truth, chosen, 3)) > macro_f1(confusion(truth, likeliest, 3)) + 0.04
+
+
+def test_labels_follow_a_change_of_regime_before_its_outcomes_arrive():
+    skill, random = Skill(1, 3), np.random.default_rng(0)
+    for _ in range(20):
+        probabilities, truth = draws(random, 100)
+        labels = skill.decide(probabilities[None], "macro-f1", 1)[0]
+        skill.score(0, truth, truth, labels, np.stack([probabilities] * 3))
+    # The common level becomes the rare one.
+    probabilities, truth = draws(random, 2000)
+    probabilities, truth = probabilities[None, :, ::-1], 2 - truth
+    first, *_, last = (skill.decide(probabilities, "macro-f1", 1)[0] for _ in range(10))
+    assert macro_f1(confusion(truth, last, 3)) > macro_f1(confusion(truth, first, 3)) + 0.1
+
+
+def test_a_horizon_that_is_warming_up_names_no_level_on_the_prior_alone():
+    skill, prior = Skill(1, 3), np.tile([0.74, 0.13, 0.13], (1, 50, 1))
+    assert not any(skill.decide(prior, "macro-f1", 100).any() for _ in range(30))
 
 
 def test_the_blend_finds_the_share_that_gives_the_true_probabilities():

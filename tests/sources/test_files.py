@@ -101,7 +101,17 @@ def test_until_and_stream(plant):
     messages = list(read_messages(plant.pack(), path, datetime(2025, 1, 1, 0, 30, tzinfo=UTC), "north"))
     assert readings(messages) == [ROW | {"stream": "north"}]
     assert json.loads(messages[-1].payload) == {"watermark": "2025-01-01T01:00:00Z", "stream": "north"}
-    assert not list(read_messages(plant.pack(), path, datetime(2020, 1, 1, tzinfo=UTC)))
+    with pytest.raises(StreamappError, match="holds no readings before 2020"):
+        read_messages(plant.pack(), path, datetime(2020, 1, 1, tzinfo=UTC))
+
+
+def test_a_mistyped_year_cannot_carry_a_live_streams_watermark_away(plant):
+    rows = [f"{year}-01-01T00:00Z,{machine},1" for year, machine in ((2025, "a"), (2025, "b"), (2052, "c"))]
+    path, now = plant.write("\n".join(["time,machine,speed", *rows])), datetime(2026, 1, 1, tzinfo=UTC)
+    with pytest.raises(StreamappError, match=r"1 of 3 readings lie in the future.*2052-01-01"):
+        read_messages(plant.pack(), path, now=now.timestamp())
+    assert len(readings(read_messages(plant.pack(), path, until=now, now=now.timestamp()))) == 2
+    assert len(readings(read_messages(plant.pack(), path, now=now.replace(year=2020).timestamp()))) == 3
 
 
 @pytest.mark.parametrize(

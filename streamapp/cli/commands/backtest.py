@@ -1,6 +1,5 @@
 """`streamapp backtest`"""
 
-import itertools
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,6 @@ import typer
 
 from streamapp.cli.options import AllowUnsupported, Data, Domain, Until
 from streamapp.cli.progress import progress_bar
-from streamapp.errors import StreamappError
 
 
 def backtest(
@@ -33,12 +31,7 @@ def backtest(
         save_state.parent.mkdir(parents=True, exist_ok=True)
     with progress_bar("Backtest") as progress:
         messages = read_messages(run.domain.pack, data, until)
-        # Files that cannot be read must fail before an earlier run's results are overwritten.
-        if (first := next(messages, None)) is None:
-            raise StreamappError(
-                f"{data} holds no readings" + (f" before {until.isoformat()}" if until else "")
-            )
-        summary = write_backtest(run, itertools.chain([first], messages), out, progress)
+        summary = write_backtest(run, messages, out, progress)
     if save_state:
         write_saved_state(save_state, run.saved_state())
 

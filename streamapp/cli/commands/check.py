@@ -17,9 +17,9 @@ def check(
     """Find mistakes in a pack and its ontology before a run."""
     from streamapp.authoring.checks import Finding, check_pack
     from streamapp.authoring.trial import try_files
+    from streamapp.domain import Domain
     from streamapp.domains import load_pack
-    from streamapp.domains.levels import level_bounds
-    from streamapp.learning import Forecaster
+    from streamapp.learning import check_learning
     from streamapp.reasoning import Reasoner, load_ontology
 
     pack = load_pack(domain)
@@ -27,10 +27,11 @@ def check(
     findings = check_pack(pack, reasoner)
     if not any(finding.serious for finding in findings):
         try:
-            Forecaster(pack, reasoner, pack.name)
+            loaded = Domain.load(domain)
+            check_learning(loaded)
             if data:
                 with progress_bar("Check") as progress:
-                    trial = try_files(pack, level_bounds(pack, reasoner), data, progress)
+                    trial = try_files(pack, loaded.bounds, data, progress)
                 findings += trial.findings()
                 if trial.windows:
                     print(trial.summary())

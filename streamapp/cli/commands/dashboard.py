@@ -1,13 +1,12 @@
 """`streamapp dashboard`"""
 
 import os
-import signal
-import threading
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from streamapp.cli.daemons import stop_on_signal
 from streamapp.cli.kafka_options import Broker, KafkaConfig, Prefix, Topic, kafka_settings
 from streamapp.cli.options import Domain
 
@@ -59,8 +58,6 @@ def dashboard(
     with serve(pack, settings, host, port, access=access) as url:
         # A wrong address or login is said here and now. A broker that is lost later is waited for.
         connect(settings)
-        stop = threading.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: stop.set())
+        stop = stop_on_signal()
         print(f"Dashboard at {url} (Ctrl-C stops it)", flush=True)
         stop.wait()

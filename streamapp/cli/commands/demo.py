@@ -1,6 +1,5 @@
 """`streamapp demo`"""
 
-import itertools
 import json
 import logging
 import tempfile
@@ -10,6 +9,7 @@ from typing import Annotated
 import typer
 
 from streamapp.cli import options
+from streamapp.cli.daemons import log_to_stderr
 from streamapp.cli.kafka_options import KafkaConfig, Prefix, kafka_settings
 from streamapp.errors import StreamappError
 
@@ -40,7 +40,6 @@ def demo(
 
     from streamapp.demo.show import run_demo
     from streamapp.domain import Domain
-    from streamapp.kafka.startup import log_to_stderr
     from streamapp.sources.files import read_messages
     from streamapp.sources.simulator import Simulator
 
@@ -52,13 +51,11 @@ def demo(
         else:
             simulator = Simulator()
             loaded, messages = Domain.load(simulator.write_pack(Path(folder))), simulator.messages(None)
-        if (first := next(messages, None)) is None:
-            raise StreamappError(f"{data} holds no readings")
         pack = loaded.pack
         cluster = (
             kafka_settings(pack.name, pack.sources, broker, prefix, None, kafka_config) if broker else None
         )
-        counts = run_demo(loaded, itertools.chain([first], messages), cluster, port, browser, short)
+        counts = run_demo(loaded, messages, cluster, port, browser, short)
     if counts:
         print(json.dumps(counts))
     elif short:

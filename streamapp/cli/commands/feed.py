@@ -1,11 +1,8 @@
 """`streamapp feed`"""
 
-import logging
 import os
-import re
 import signal
 import sys
-import threading
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
@@ -13,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from streamapp.cli.daemons import log_to_stderr, stop_on_signal
 from streamapp.cli.kafka_options import Broker, KafkaConfig, Prefix, Topic, kafka_settings, parse_duration
-from streamapp.cli.options import Domain, parse_time
+from streamapp.cli.options import Domain, Stream, parse_time
 from streamapp.errors import StreamappError
 from streamapp.times import Duration
 
@@ -24,7 +22,6 @@ if TYPE_CHECKING:
 API_KEY = "STREAMAPP_API_KEY"
 REGISTRY_LOGIN = "STREAMAPP_SCHEMA_REGISTRY_LOGIN"
 
-Stream = Annotated[str | None, typer.Option(help="The stream's name. By default the domain's.")]
 Exit = Annotated[bool, typer.Option("--exit", help="Read what is there now, and end.")]
 
 
@@ -67,9 +64,9 @@ def gtfs_rt(
         raise StreamappError("give --broker, or --dry-run to see the readings")
     if api_key_header and not os.environ.get(API_KEY):
         raise StreamappError(f"--api-key-header needs the key in the variable {API_KEY}")
-    _log_to_terminal()
+    log_to_stderr()
     pack = load_pack(domain)
-    translator = Translator(pack, _stream(stream or pack.name), Timetable(gtfs) if gtfs else None)
+    translator = Translator(pack, stream or pack.name, Timetable(gtfs) if gtfs else None)
     polls: Iterable[Iterable[Message]]
     if urls:
         secrets = {api_key_header: os.environ[API_KEY].strip()} if api_key_header else {}
@@ -120,30 +117,13 @@ def kafka(
     from streamapp.kafka.bridge.registry import RecordDecoder
     from streamapp.kafka.bridge.running import run_bridge
 
-    _log_to_terminal()
+    log_to_stderr()
     pack = load_pack(domain)
     settings = kafka_settings(pack.name, pack.sources, broker, prefix, topic, kafka_config)
     decoder = RecordDecoder(schema_registry, os.environ.get(REGISTRY_LOGIN))
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
     start = Start(start_from, skip_lost_input)
-    rows = run_bridge(pack, settings, _stream(stream or pack.name), decoder, start, stop, finish)
+    rows = run_bridge(pack, settings, stream or pack.name, decoder, start, stop_on_signal(), finish)
     print(f"Forwarded {rows:,} readings.")
-
-
-def _log_to_terminal() -> None:
-    # Libraries stay at warnings: below that, the HTTP client logs whole URLs.
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    logging.getLogger("streamapp").setLevel(logging.INFO)
-
-
-def _stream(name: str) -> str:
-    from streamapp.windowing.readings import STREAM_NAME
-
-    if not re.fullmatch(STREAM_NAME, name):
-        raise StreamappError("--stream takes up to 64 letters, digits, dots, - and _")
-    return name
 
 
 def _files(places: list[str]) -> list[Path]:

@@ -49,7 +49,3 @@ def reason(
         typer.echo(answer.as_rdf(format))
         for line in answer.warnings():
             print(line, file=sys.stderr)
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(reason)

@@ -1,6 +1,6 @@
 """`streamapp replay`"""
 
-import itertools
+import time
 from typing import Annotated
 
 import typer
@@ -17,9 +17,8 @@ from streamapp.cli.kafka_options import (
     kafka_settings,
     parse_speed,
 )
-from streamapp.cli.options import Data, Domain, Until
+from streamapp.cli.options import Data, Domain, Stream, Until
 from streamapp.cli.progress import progress_bar
-from streamapp.errors import StreamappError
 
 
 def replay(
@@ -31,7 +30,7 @@ def replay(
         float | None,
         typer.Option(parser=parse_speed, metavar="X", help="X times real time. By default, flat out."),
     ] = None,
-    stream: Annotated[str | None, typer.Option(help="The stream's name. By default the domain's.")] = None,
+    stream: Stream = None,
     prefix: Prefix = None,
     topic: Topic = None,
     kafka_config: KafkaConfig = None,
@@ -49,11 +48,7 @@ def replay(
 
     pack = load_pack(domain)
     settings = kafka_settings(pack.name, pack.sources, broker, prefix, topic, kafka_config)
-    messages = read_messages(pack, data, until, stream)
-    # Files that cannot be read must fail before any topic is created.
-    if (message := next(messages, None)) is None:
-        raise StreamappError(f"{data} holds no readings" + (f" before {until.isoformat()}" if until else ""))
-    messages, readings = itertools.chain([message], messages), 0
+    messages, readings = read_messages(pack, data, until, stream, now=time.time()), 0
     layout = Layout(partitions, replication, retention)
     with InputProducer(settings, pack.sources, layout) as producer, progress_bar("Replay") as progress:
         for message in paced(pack, messages, speed) if speed else messages:

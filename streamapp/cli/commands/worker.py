@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from streamapp.cli import options
+from streamapp.cli.daemons import log_to_stderr
 from streamapp.cli.kafka_options import (
     WEEK,
     Broker,
@@ -103,7 +104,7 @@ def worker(
     from streamapp.domain import Domain
     from streamapp.kafka.probes import serve_probes
     from streamapp.kafka.recovery import Start
-    from streamapp.kafka.startup import log_to_stderr, prepare_worker
+    from streamapp.kafka.startup import prepare_worker
     from streamapp.kafka.topics import Layout
     from streamapp.kafka.worker import Timeouts
     from streamapp.saved_state import read_saved_state

@@ -16,7 +16,7 @@ export const count = (value) => value.toLocaleString(LOCALE);
 export const plural = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 export const percent = (share) => `${(share * 100).toFixed(share > 0 && share < 0.095 ? 1 : 0)}%`;
 export const score = (value) => (value == null ? "–" : value.toFixed(3));
-export const signed = (value, digits = 2) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(digits)}`;
+export const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(3)}`;
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const words = (name) =>
   capital(name.replace(/([a-z])([A-Z])/g, (_, a, b) => `${a} ${b.toLowerCase()}`).replaceAll("_", " "));

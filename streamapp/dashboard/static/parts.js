@@ -2,7 +2,7 @@
 
 import { address, entityAddress } from "./address.js";
 import { h } from "./dom.js";
-import { duration, percent, quantity, signed, words } from "./format.js";
+import { duration, percent, quantity, words } from "./format.js";
 
 const SHADES = 6;
 
@@ -21,8 +21,8 @@ export function levelRange(index, { bounds, unit }) {
   return `${index < bounds.length ? "≤" : ">"}\u00a0${Number(bound.toPrecision(6))}\u00a0${unit}`;
 }
 
-export const bar = (share, kind = "") =>
-  h("span.track", { "aria-hidden": "true" }, h(`span.fill${kind}`, { style: `width: ${percent(Math.min(1, share))}` }));
+export const bar = (share) =>
+  h("span.track", { "aria-hidden": "true" }, h("span.fill", { style: `width: ${percent(Math.min(1, share))}` }));
 
 export const empty = (text) => h("p.empty", text);
 
@@ -49,14 +49,9 @@ export function entityLinks(names, labels, shown = Infinity, more = null) {
 }
 
 export function weights(entailments) {
-  const largest = Math.max(...entailments.map(({ weight }) => Math.abs(weight))) || 1;
+  const largest = Math.max(...entailments.map(({ weight }) => weight)) || 1;
   const row = ({ text, weight }) =>
-    h(
-      "li",
-      h("span", text),
-      bar(Math.abs(weight) / largest, weight < 0 ? ".negative" : ""),
-      h("span.number", signed(weight)),
-    );
+    h("li", h("span", text), bar(weight / largest), h("span.number", weight.toFixed(2)));
   return h("ul.weights", entailments.map(row));
 }
 

@@ -49,7 +49,7 @@ function skillRow({ horizon_s, scored, macro_f1: ours, persistence_macro_f1: the
     name,
     h("td", h("b", score(ours))),
     h("td.muted", score(theirs)),
-    h(`td${tone}`, gain ? signed(gain, 3) : score(0)),
+    h(`td${tone}`, gain ? signed(gain) : score(0)),
   );
 }
 

@@ -18,6 +18,7 @@ ABLATIONS = {
     "Without learned weights (BOE)": {"embedding": "boe"},
     "Without consistency weights": {"weighting": "uniform"},
 }
+YOUTH = 336
 
 
 class Run(NamedTuple):
@@ -30,15 +31,30 @@ class Run(NamedTuple):
     terms: list[str]
 
 
-def run_learner(recording: Recording, changes: dict[str, Any], progress: Callable[[float], None]) -> Run:
-    """With no changes, these are the very forecasts that a backtest makes."""
+def run_learner(
+    recording: Recording,
+    changes: dict[str, Any],
+    progress: Callable[[float], None],
+    young_from: int | None = None,
+) -> Run:
+    """With no changes, these are the very forecasts that a backtest makes.
+
+    With `young_from`, it starts cold at that window and again every YOUTH windows. Earlier rows are 0.
+    """
     settings = msgspec.structs.replace(recording.domain.pack.learning, **changes)
-    learner, parts = Learner(recording.task, settings, recording.domain.reasoner), []
-    for index, batch in enumerate(recording.batches):
+    batches = [batch for batch in recording.batches if young_from is None or batch.window >= young_from]
+    parts = []
+    for index, batch in enumerate(batches):
+        if index % (len(batches) if young_from is None else YOUTH) == 0:
+            learner = Learner(recording.task, settings, recording.domain.reasoner)
         forecasts = learner.step(batch)
         parts.append((forecasts.labels, forecasts.probabilities.copy(), forecasts.intervals))
-        progress(index / len(recording.batches))
-    labels, probabilities, intervals = (np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True))
+        progress(index / len(batches))
+    skipped = len(recording.windows) - sum(len(batch.entities) for batch in batches)
+    labels, probabilities, intervals = (
+        np.insert(np.concatenate(arrays, axis=1), [0] * skipped, 0, axis=1)
+        for arrays in zip(*parts, strict=True)
+    )
     terms = learner.embedder.vocabulary.terms()
     return Run(labels, probabilities, intervals, learner.embedder.weights[:, : len(terms)], terms)
 
@@ -67,7 +83,7 @@ class Scored:
         recording, horizons = self._recording, range(len(self._rows))
         skill = {
             "Default model": self._f1(run.labels),
-            "Persistence": self._f1(np.array([recording.levels for _ in horizons])),
+            "Persistence": self._persistence(),
             "Yesterday": self._f1(np.array([recording.yesterday(horizon) for horizon in horizons])),
         }
         skill["Default − persistence"] = _minus(skill["Default model"], skill["Persistence"])
@@ -95,14 +111,23 @@ class Scored:
         rows = {"Weights of 0.1 or more": shares} | ({"The weightiest": tops} if tops else {})
         yield Table("Weights that matter", "At the end of the run.", recording.horizon_names, rows)
 
-    def losses(self, default: Run, others: dict[str, Run]) -> Iterator[Table]:
+    def losses(self, default: Run, others: dict[str, Run], young: bool) -> Iterator[Table]:
+        title, note = "Ablations", "Each is a change from the default model, on the same forecasts."
+        if young:
+            title, note = (
+                f"{title} of a young model",
+                f"The learner starts cold every {YOUTH} windows. {note}",
+            )
         f1, score = self._f1(default.labels), self._brier(default.probabilities)
-        note = "The change from the default model, on the same forecasts."
-        yield self._table(
-            "Ablations: macro-F1", note, {n: _minus(self._f1(r.labels), f1) for n, r in others.items()}
-        )
-        rows = {name: _minus(self._brier(run.probabilities), score) for name, run in others.items()}
-        yield self._table("Ablations: Brier score", note + " Above zero is worse.", rows)
+        rows = {"Default model": f1, "Persistence": self._persistence()}
+        rows |= {name: _minus(self._f1(run.labels), f1) for name, run in others.items()}
+        yield self._table(f"{title}: macro-F1", note, rows)
+        rows = {"Default model": score}
+        rows |= {name: _minus(self._brier(run.probabilities), score) for name, run in others.items()}
+        yield self._table(f"{title}: Brier score", note + " Above zero is worse.", rows)
+
+    def _persistence(self) -> list[Estimate]:
+        return self._f1(np.array([self._recording.levels for _ in self._rows]))
 
     def _f1(self, labels: Ints) -> list[Estimate]:
         return [

@@ -12,6 +12,7 @@ from streamapp.evaluation.experiments.sources import ALL
 from streamapp.learning.arrays import Bools, Floats, Ints
 from streamapp.learning.consistency import consistency
 from streamapp.learning.scaling import CLIP
+from streamapp.learning.skill import balanced_labels
 from streamapp.learning.weights import learn_weights
 
 CUTS = 3
@@ -65,7 +66,7 @@ class Fold:
     def decide(self, probabilities: Floats) -> Ints:
         """The same rule for every model: rare levels are favoured by the root of their frequency."""
         counts = np.bincount(self.outcomes[self.train], minlength=self.recording.task.levels)
-        return np.asarray((probabilities / np.sqrt(counts + 0.01 * counts.sum())).argmax(1))
+        return balanced_labels(probabilities, counts)
 
     @cached_property
     def _moments(self) -> tuple[Floats, Floats]:

@@ -55,7 +55,7 @@ class Recording:
     def __init__(self, domain: Domain, snapshots: list[Snapshot], progress: Callable[[float], None]) -> None:
         self.domain, pack = domain, domain.pack
         self.batcher = Batcher(pack, domain.reasoner)
-        self.task = make_task(pack, domain.reasoner, self.batcher.features)
+        self.task = make_task(domain, self.batcher.features)
         self.horizon_names = [str(horizon) for horizon in pack.target.horizons]
         self.batches: list[Batch] = []
         sets = source_sets(pack)
@@ -67,9 +67,8 @@ class Recording:
         self.windows = np.repeat([batch.window for batch in self.batches], sizes)
         self.drift = np.repeat([batch.drift for batch in self.batches], sizes)
         self.significance = np.repeat(significances, sizes)
-        self.entities = np.unique([e for batch in self.batches for e in batch.entities], return_inverse=True)[
-            1
-        ]
+        names = [name for batch in self.batches for name in batch.entities]
+        _, self.entities = np.unique(names, return_inverse=True)
         self.values = np.concatenate([batch.values for batch in self.batches])
         self.shared = np.concatenate([batch.shared for batch in self.batches])
         self.ahead = np.concatenate([batch.ahead for batch in self.batches])

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager
 from datetime import datetime
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from streamapp.domain import Domain
-from streamapp.evaluation.experiments.ablations import ABLATIONS, Scored, run_learner
+from streamapp.evaluation.experiments.ablations import ABLATIONS, Run, Scored, run_learner
 from streamapp.evaluation.experiments.recording import Recording, read_snapshots
 from streamapp.evaluation.experiments.studies import Studies
 from streamapp.evaluation.experiments.tables import Table
@@ -39,18 +39,26 @@ def run_experiments(
         with stage("Default model") as progress:
             default = run_learner(recording, {}, progress)
         yield from scored.tables(default)
-    for part in ("embeddings", "consistency", "learners"):
+    named = {
+        "embeddings": studies.embeddings,
+        "consistency": studies.consistency,
+        "learners": studies.learners,
+    }
+    for part, study in named.items():
         if part in parts:
             with stage(part.capitalize()) as progress:
-                tables = list(getattr(studies, part)(progress))
+                tables = list(study(progress))
             yield from tables
     if "baselines" in parts:
         with stage("Baselines") as progress:
             tables = list(studies.baselines(default.labels if default else None, progress))
         yield from tables
     if default and "ablations" in parts:
-        runs = {}
-        for name, changes in ABLATIONS.items():
+
+        def run(name: str, changes: dict[str, Any], young_from: int | None = None) -> Run:
             with stage(name) as progress:
-                runs[name] = run_learner(recording, changes, progress)
-        yield from scored.losses(default, runs)
+                return run_learner(recording, changes, progress, young_from)
+
+        yield from scored.losses(default, {name: run(name, less) for name, less in ABLATIONS.items()}, False)
+        young = {name: run(f"{name}, young", less, start) for name, less in ABLATIONS.items()}
+        yield from scored.losses(run("Default model, young", {}, start), young, True)

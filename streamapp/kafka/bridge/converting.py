@@ -14,11 +14,11 @@ from streamapp.kafka.bridge.merging import Item
 from streamapp.kafka.bridge.registry import RecordDecoder
 from streamapp.sources.batches import encode, refusal
 from streamapp.sources.mapping import Mapper
+from streamapp.sources.messages import MAX_LEAD_S
 from streamapp.sources.rows import paths, record_rows
 from streamapp.times import to_iso
 
 MAX_EVIDENCE_BYTES = 65_536
-MAX_CLOCK_LEAD_S = 86_400
 TRIAL_ROWS = 20
 WARN_EVERY_S = 60
 
@@ -51,7 +51,7 @@ class Converter:
             return items
         rows, found = record_rows(values, owners, self._mapper.columns, self._topic.decimal)
         mapped = self._mapper.map(rows)
-        refused, horizon = mapped.refused, time.time() + MAX_CLOCK_LEAD_S
+        refused, horizon = mapped.refused, time.time() + MAX_LEAD_S
         lines = encode(mapped.readings, self._pack, self._stream)
         for row, seconds, line in zip(mapped.indexes, mapped.readings["time"] / 1e6, lines, strict=True):
             if seconds > horizon:

@@ -5,7 +5,6 @@ import time
 from contextlib import suppress
 
 import msgspec
-from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient
 
 from streamapp.domains import Pack
@@ -14,7 +13,7 @@ from streamapp.kafka.bridge.intake import Intake, Start
 from streamapp.kafka.bridge.merging import Item
 from streamapp.kafka.bridge.registry import RecordDecoder
 from streamapp.kafka.cluster import REQUEST_TIMEOUT_S
-from streamapp.kafka.producing import produce, producer_config
+from streamapp.kafka.producing import produce, transactional_producer
 from streamapp.kafka.settings import KafkaSettings
 from streamapp.sources.batches import batches
 from streamapp.sources.messages import Message, watermark
@@ -46,9 +45,7 @@ class Relay:
         self._target = settings.topic(source)
         self._idle_s = min(topic.idle_after, SPARSE_IDLE_S if pack.sources[source].sparse else math.inf)
         name = f"{settings.prefix}.bridge.{stream}.{source}"
-        self._producer = Producer(
-            {**producer_config(settings), "transactional.id": name, "transaction.timeout.ms": 60_000}
-        )
+        self._producer = transactional_producer(settings, name)
         self._intake = Intake(settings, admin, topic.name, name, start)
         # It follows the worker's own clock, so a watermark never makes late what the worker would take.
         self._clock = SourceClock(int(pack.window.size), int(pack.window.lateness))

@@ -16,7 +16,7 @@ from streamapp.kafka.bridge.registry import RecordDecoder, RegistryBusyError
 from streamapp.kafka.bridge.relay import Relay
 from streamapp.kafka.cluster import connect
 from streamapp.kafka.settings import KafkaSettings
-from streamapp.kafka.topics import Layout, create_missing, input_partitions, input_topics
+from streamapp.kafka.topics import Layout, create_inputs
 
 ROUND_S = 0.2
 RETRY_S = 5
@@ -44,8 +44,7 @@ def run_bridge(
 ) -> int:
     """Until `stop` is set or, with `finish`, the topics have been read. Returns the count of readings."""
     sources = _bridged(pack, settings)
-    admin, inputs = connect(settings), input_topics(settings, pack.sources, Layout())
-    create_missing(admin, inputs, input_partitions(admin, inputs, None), None)
+    create_inputs(connect(settings), settings, pack.sources, Layout())
     forwarded = 0
     while True:
         # After a broker's crash, an old admin client may never learn who leads a partition.

@@ -8,13 +8,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from google.protobuf.message import DecodeError
 from google.transit.gtfs_realtime_pb2 import FeedHeader, FeedMessage
 
 from streamapp.domains import Pack
 from streamapp.errors import StreamappError
-from streamapp.sources.batches import batches
+from streamapp.sources.batches import stamped
 from streamapp.sources.gtfs.alerts import Incident, incident
 from streamapp.sources.gtfs.timetable import Timetable
 from streamapp.sources.gtfs.trips import SkippedError, trip_reading
@@ -89,7 +88,7 @@ class Translator:
             found if readings or incidents else "nothing that is used here, which is trip updates and alerts"
         )
         log.info(f"{name} at {to_iso(now)}: {found}{f'; skipped {left}' if left else ''}")
-        return self._messages(BUS, readings, now)
+        return stamped(self._pack, BUS, self._stream, readings, now)
 
     def incidents(self, now: float) -> list[Message]:
         """What has changed, and once a window all that lasts, so that it is carried forward."""
@@ -106,7 +105,7 @@ class Translator:
             for one, status in reports
             for route in one.routes
         ]
-        return self._messages(INCIDENT, readings, now)
+        return stamped(self._pack, INCIDENT, self._stream, readings, now)
 
     def promise(self, source: str, time: float) -> list[Message]:
         """A watermark at the start of this time's window, unless one has been sent."""
@@ -116,12 +115,6 @@ class Translator:
         self._promised[source] = start
         return [watermark(source, self._stream, start)]
 
-    def _messages(self, source: str, readings: list[dict[str, object]], now: float) -> list[Message]:
-        envelope = {"time": to_iso(now), "stream": self._stream}
-        # Protocol buffers hand over a text that is not UTF-8 as bytes, which become base64 here.
-        encoded = [msgspec.json.encode(envelope | reading) for reading in readings]
-        return list(batches(self._pack, source, self._stream, encoded, [now] * len(encoded)))
-
 
 def read_feeds(pack: Pack, translator: Translator, paths: Iterable[Path]) -> Iterator[Message]:
     """Saved polls in time order, with watermarks for every source as in a replay."""
@@ -130,10 +123,8 @@ def read_feeds(pack: Pack, translator: Translator, paths: Iterable[Path]) -> Ite
     for now, path in timed:
         # Polls of one feed are taken to differ only in the numbers of their paths.
         origin = re.sub(r"\d+", "", str(path))
-        messages = (translator.take(origin, path.name, _read(pack, path), now) or []) + translator.incidents(
-            now
-        )
-        if messages:
+        trips = translator.take(origin, path.name, _read(pack, path), now) or []
+        if messages := trips + translator.incidents(now):
             for source in pack.sources if last else ():
                 yield from translator.promise(source, now)
             yield from messages
