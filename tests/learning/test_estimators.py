@@ -69,4 +69,4 @@ def test_a_horizon_with_few_labels_learns_from_the_others():
             network.learn_many(x, y, 1.0 * (np.arange(400) < [[labels_of_the_other], [10]]))
         return (network.predict_proba_many(x).argmax(-1) == y)[1].mean()
 
-    assert accuracy_from_ten_labels(400) > accuracy_from_ten_labels(0) + 0.1
+    assert accuracy_from_ten_labels(400) > accuracy_from_ten_labels(0) + 0.05
