@@ -1,5 +1,8 @@
+import importlib
 import re
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).parent.parent
 
@@ -12,3 +15,11 @@ def test_the_architecture_page_lists_the_package_as_it_is():
     present = {path.name for path in package.glob("[a-z]*.py")}
     present |= {path.parent.name for path in package.glob("*/__init__.py")}
     assert listed == present
+
+
+# `peers` needs rustdl, which nothing else does.
+@pytest.mark.parametrize(
+    "path", sorted(p for p in ROOT.glob("benchmarks/*/*.py") if p.stem != "peers"), ids=lambda p: p.stem
+)
+def test_each_benchmark_still_finds_what_it_imports(path):
+    assert importlib.import_module(f"benchmarks.{path.parent.name}.{path.stem}").__doc__

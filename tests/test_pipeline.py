@@ -1,9 +1,6 @@
 """The stages together, on simulated and on real readings."""
 
 import json
-import os
-import subprocess
-import sys
 from datetime import datetime
 
 import msgspec
@@ -17,16 +14,12 @@ from streamapp.sources.files import read_messages
 from streamapp.sources.simulator import Simulator
 from streamapp.times import to_datetime
 from tests.joins import JOINS, without_joins
+from tests.kafka.deployment import streamapp
 from tests.offline import run_messages
 from tests.windowing.feeding import T0, WINDOW, bus
 
 UNTIL = {"beijing": "2013-03-11T00:00+08:00", "dublin": "2025-07-14T07:30Z"}
 SENSITIVE = {"drift": {"min_significance": 0.02}}
-
-
-def streamapp(*arguments, **environment):
-    command = [sys.executable, "-c", "from streamapp.cli.main import main; main()", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, check=False)
 
 
 def of_type(kind, records):
@@ -103,7 +96,7 @@ def test_a_file_that_is_no_saved_state_is_refused(content, message, tmp_path):
 def test_backtest_writes_the_same_bytes_in_every_process(data, tmp_path):
     for seed in "12":
         options = ["--data", data / "beijing", "--out", tmp_path / seed, "--until", "2013-03-08T00:00+08:00"]
-        done = streamapp("backtest", "--domain", "beijing", *options, PYTHONHASHSEED=seed)
+        done = streamapp("backtest", "--domain", "beijing", *options, env={"PYTHONHASHSEED": seed})
         assert "Snapshots: 168." in done.stdout, done.stderr
     for name in ("predictions", "drift", "episodes", "scores", "snapshots"):
         written = (tmp_path / "1" / f"{name}.jsonl").read_bytes()

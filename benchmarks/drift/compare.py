@@ -1,6 +1,6 @@
 """Our drift detector beside River's ADWIN and Page-Hinkley, each tuned to one false-alarm rate.
 
-    python benchmarks/drift/compare.py DATA [beijing] [dublin] [simulator]
+    python -m benchmarks.drift.compare DATA [beijing] [dublin] [simulator]
 
 Every alarm on the unchanged data counts as false, though real data holds real changes too.
 docs/drift.md describes the method and holds the results.
@@ -16,9 +16,9 @@ from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
 
-from planting import SHAPES, Planted, plant, target_values
 from river import drift
 
+from benchmarks.drift.planting import SHAPES, Planted, plant, target_values
 from streamapp.domain import Domain
 from streamapp.domains import Pack
 from streamapp.drift import DriftMonitor

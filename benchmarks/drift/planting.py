@@ -29,7 +29,7 @@ class Planted:
 
 def target_values(pack: Pack, snapshot: Snapshot) -> dict[str, float]:
     measure = pack.target.measure
-    observed = snapshot.observations[_target_source(pack)]
+    observed = snapshot.observations[pack.target_source_name]
     return {key: value for key, found in observed.items() if isinstance(value := found.get(measure), float)}
 
 
@@ -55,13 +55,9 @@ def plant(
     return changed, planted
 
 
-def _target_source(pack: Pack) -> str:
-    return next(name for name, source in pack.sources.items() if source is pack.target_source)
-
-
 def _shifted(pack: Pack, snapshot: Snapshot, entities: frozenset[str], amount: float) -> Snapshot:
     """As if every reading of the target's field had been that much higher."""
-    source, measures = _target_source(pack), pack.target_source.measures
+    source, measures = pack.target_source_name, pack.target_source.measures
     field = measures[pack.target.measure].of or pack.target.measure
     moved = {
         name for name, m in measures.items() if (m.of or name) == field and m.aggregate in WITHIN_READINGS

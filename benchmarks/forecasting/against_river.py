@@ -1,6 +1,6 @@
 """The whole Beijing pipeline against River's Leveraging Bagging on the raw readings, for the same forecasts.
 
-    python benchmarks/forecasting/against_river.py DATA/beijing
+    python -m benchmarks.forecasting.against_river DATA/beijing
 
 The two take turns, window by window, and are timed in CPU seconds. The pipeline's time covers reading the
 files, windowing, reasoning, drift, learning and writing each record as JSON. River's covers only its

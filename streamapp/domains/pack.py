@@ -131,12 +131,16 @@ class Pack(Struct, frozen=True, kw_only=True):
         return [Path(name) for name in self.ontology]
 
     @property
-    def target_source(self) -> Source:
+    def target_source_name(self) -> str:
         return next(
-            source
-            for source in self.sources.values()
+            name
+            for name, source in self.sources.items()
             if source.key == self.target.kind and self.target.measure in source.measures
         )
+
+    @property
+    def target_source(self) -> Source:
+        return self.sources[self.target_source_name]
 
     @property
     def target_span(self) -> tuple[float, float]:

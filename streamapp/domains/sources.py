@@ -24,6 +24,9 @@ Aggregate: TypeAlias = Literal[
     "distinct",
 ]
 
+WITHIN_READINGS: tuple[Aggregate, ...] = ("mean", "median", "quantile", "min", "max", "last")
+"""The aggregates that stay within the range of single readings, as a sum or a count does not."""
+
 
 class Field(Struct, frozen=True, kw_only=True):
     """One field of a reading, and its valid values."""
@@ -66,7 +69,7 @@ class Measure(Struct, frozen=True, kw_only=True):
         """
         if self.aggregate in ("count", "std", "share"):
             return 0, 1 if self.aggregate == "share" else math.inf
-        if self.aggregate in ("sum", "sin", "cos"):
+        if self.aggregate not in WITHIN_READINGS:
             return -math.inf, math.inf
         low, high = self.admitted(field)
         if self.clip:
