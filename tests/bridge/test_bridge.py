@@ -47,9 +47,10 @@ START_MS = 1_752_480_000_000
 # Dies with readings in Kafka and their offsets sent, but the transaction open.
 DIE_IN_SECOND_COMMIT = """
 import itertools, os, signal
-from streamapp.kafka.bridge import intake, relay
+from streamapp.kafka import producing
+from streamapp.kafka.bridge import intake
 
-class Dying(relay.Producer):
+class Dying(producing.Producer):
     commits = itertools.count(1)
     def commit_transaction(self, *arguments):
         if next(self.commits) == 2:
@@ -57,7 +58,7 @@ class Dying(relay.Producer):
             os.kill(os.getpid(), signal.SIGKILL)
         super().commit_transaction(*arguments)
 
-relay.Producer, intake.POLL_RECORDS, intake.HELD_RECORDS = Dying, 50, 400
+producing.Producer, intake.POLL_RECORDS, intake.HELD_RECORDS = Dying, 50, 400
 """
 
 

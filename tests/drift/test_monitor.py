@@ -67,6 +67,7 @@ def test_a_jam_says_what_changed_and_which_axiom_clashes():
     assert "Free" in axiom
     assert "Stopped" in axiom
     assert drift.summary.startswith("a and b are now Stopped")
+    assert drift.summary.count("a and b") == 1
     assert "“a is Free”" in drift.summary
 
 

@@ -6,8 +6,6 @@ import pytest
 
 from tests.kafka.deployment import EXACTLY_ONCE, Deployment, streamapp
 
-pytestmark = pytest.mark.kafka
-
 MARCH_2013 = ("beijing", "2013-04-01T00:00+08:00")
 DUBLIN_DAY = ("dublin", "2025-07-15T00:00+01:00")
 
@@ -28,6 +26,15 @@ def succeed(*arguments):
     assert result.returncode == 0, result.stderr
 
 
+def test_a_stream_name_that_a_worker_would_refuse_is_refused_at_once(tmp_path):
+    result = streamapp(
+        "replay", "--domain=dublin", "--data", tmp_path, "--broker=127.0.0.1:1", "--stream=a b"
+    )
+    assert result.returncode == 2
+    assert "64 letters" in result.stderr
+
+
+@pytest.mark.kafka
 @pytest.mark.parametrize(
     ("domain", "until", "worker_first"),
     [

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from streamapp.errors import StreamappError
-from streamapp.learning import Forecaster
+from streamapp.learning import check_learning
 from streamapp.learning.features import FeatureMaker
 from streamapp.learning.scaling import Scaler
 from streamapp.windowing import Lifter
@@ -65,9 +65,5 @@ def test_scaling_keeps_small_changes_of_large_numbers_and_outlasts_a_wild_one():
     ],
 )
 def test_a_bad_setting_is_refused_before_the_first_window(tmp_path, learning, message):
-    def start():
-        domain = plant(tmp_path, **learning)
-        Forecaster(domain, "plant")
-
     with pytest.raises(StreamappError, match=message):
-        start()
+        check_learning(plant(tmp_path, **learning))

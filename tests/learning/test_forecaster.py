@@ -56,9 +56,8 @@ def test_reasons_are_true_of_the_view_and_of_the_past(outcome):
     by_time = {one.window_start: one.observations["sensors"] for one in stream}
     for prediction in predictions[-120:]:
         texts = [entailment.text for entailment in prediction.reasons.entailments]
-        assert ("this machine is Aired" in texts) == by_time[prediction.window_start][prediction.entity][
-            "fan"
-        ]
+        readings = by_time[prediction.window_start][prediction.entity]
+        assert ("this machine is Aired" in texts) == readings["fan"]
         assert prediction.reasons.snapshots
         for past in prediction.reasons.snapshots:
             labelled = past.window_start.timestamp() + prediction.horizon_s
