@@ -16,11 +16,14 @@ def readable_clash(explanation: Explanation, ontology: Ontology) -> Clash:
 
 
 def listing(names: Sequence[str]) -> str:
+    """The first few, in alphabetical order.
+
+    >>> listing(["a"]), listing(["b", "a"]), listing(["e", "d", "c", "b", "a"])
+    ('a', 'a and b', 'c, d, e and 2 more')
     """
-    >>> listing(["a"]), listing(["a", "b"]), listing(["a", "b", "c", "d", "e"])
-    ('a', 'a and b', 'a, b, c and 2 more')
-    """
-    shown = list(names) if len(names) <= NAMED + 1 else [*names[:NAMED], f"{len(names) - NAMED} more"]
+    shown = (
+        sorted(names) if len(names) <= NAMED + 1 else [*sorted(names[:NAMED]), f"{len(names) - NAMED} more"]
+    )
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
@@ -41,12 +44,13 @@ def summary(new: Sequence[Entailment], clashes: Mapping[Entailment, Explanation]
         and not any(other != cls and domain.reasoner.subsumes(cls, other) for other in by_class)
     ]
     chosen = (clashing[:1] + telling)[:2]
-    by_subjects: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    by_subjects: dict[frozenset[str], list[str]] = defaultdict(list)
     for cls in chosen:
-        by_subjects[tuple(sorted(ontology.label(fact.subject) for fact in by_class[cls]))].append(
-            ontology.label(cls)
-        )
-    clauses = [_clause(*pair) for pair in by_subjects.items()] or [ontology.describe(new[0])]
+        by_subjects[frozenset(fact.subject for fact in by_class[cls])].append(cls)
+    clauses = [
+        _clause([ontology.label(fact.subject) for fact in by_class[same[0]]], [*map(ontology.label, same)])
+        for same in by_subjects.values()
+    ] or [ontology.describe(new[0])]
     sentence = "; ".join(clauses) + "."
     for fact in [*(by_class[clashing[0]] if clashing else ()), *clashes]:
         earlier = [other for other in clashes[fact].assertions if other != fact] if fact in clashes else []
@@ -58,7 +62,7 @@ def summary(new: Sequence[Entailment], clashes: Mapping[Entailment, Explanation]
 
 def _clause(subjects: Sequence[str], classes: Sequence[str]) -> str:
     """
-    >>> _clause(["46A", "145"], ["Stopped", "falling behind"])
-    '46A and 145 are now Stopped, and falling behind'
+    >>> _clause(["15", "46A"], ["Stopped", "falling behind"])
+    '15 and 46A are now Stopped, and falling behind'
     """
     return f"{listing(subjects)} {'is' if len(subjects) == 1 else 'are'} now {', and '.join(classes)}"
