@@ -10,12 +10,18 @@ STAYING = 0.6
 """With no evidence, this much is bet on the present level, and the rest is spread evenly."""
 
 
+def staying(present: Ints, count: int) -> Floats:
+    """Persistence, as probabilities of ``count`` levels."""
+    probabilities: Floats = STAYING * np.eye(count)[present] + (1 - STAYING) / count
+    return probabilities
+
+
 def level_probabilities(scenarios: Scenarios, levels: Ints, present: Ints, count: int) -> Floats:
     """``levels`` are those of the scenarios, and ``present`` those of the queries. No result is 0."""
     cells = levels + count * np.arange(scenarios.evidence.size).reshape(*scenarios.evidence.shape, 1)
     shares = np.bincount(cells.ravel(), scenarios.weights.ravel(), scenarios.evidence.size * count)
     evidence = scenarios.evidence[..., None]
-    prior = STAYING * np.eye(count)[present] + (1 - STAYING) / count
+    prior = staying(present, count)
     probabilities: Floats = (evidence * shares.reshape(*levels.shape[:-1], count) + prior) / (evidence + 1)
     return probabilities
 

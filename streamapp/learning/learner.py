@@ -8,7 +8,7 @@ from streamapp.domains.learning import Learning
 from streamapp.learning.arrays import Floats, Ints, Random, Stored
 from streamapp.learning.batches import Batch, Forecasts
 from streamapp.learning.consistency import sample_weights
-from streamapp.learning.distribution import level_probabilities, summarise
+from streamapp.learning.distribution import level_probabilities, staying, summarise
 from streamapp.learning.embedding import Embedder
 from streamapp.learning.local import LocalModel
 from streamapp.learning.memory import Memory, Samples
@@ -31,11 +31,11 @@ class Waiting(NamedTuple):
     rows: Ints
     labels: Ints
     probabilities: Floats
-    """By horizon: the online model's, the local model's and the blend."""
+    """By horizon: the online model's, the local model's, their blend, and the published."""
 
 
 class Learner(Stored):
-    """Blends an online model with Algorithm 3's, in the proportion that has served best."""
+    """Blends an online model with Algorithm 3's and with persistence, in the shares that have served best."""
 
     stored = ("embedder", "memory", "online", "local", "skill", "steps", "refit_due")
 
@@ -143,13 +143,18 @@ class Learner(Stored):
         levels = np.searchsorted(self.embedder.cuts, scenarios.values)
         opinion = level_probabilities(scenarios, levels, samples["level"], self.task.levels)
 
-        share = self.skill.local_share() if settings.local_share is None else np.array([settings.local_share])
+        share, caution = self.skill.shares()
+        if settings.local_share is not None:
+            share, caution = np.full_like(share, settings.local_share), np.zeros_like(caution)
         blend = online + share[:, None, None] * (opinion - online)
+        published = blend + caution[:, None, None] * (staying(samples["level"], self.task.levels) - blend)
         values = expand(scenarios.values, settings.knee).clip(*self.task.valid)
         expected, intervals = summarise(
             values, scenarios.weights * np.take_along_axis(blend / opinion, levels, -1)
         )
-        return np.stack([online, opinion, blend], axis=2), expected, intervals, *_precedents(consistencies)
+        expected += caution[:, None] * (expand(samples["value"], settings.knee) - expected)
+        opinions = np.stack([online, opinion, blend, published], axis=2)
+        return opinions, expected, intervals, *_precedents(consistencies)
 
     def _remember(
         self, batch: Batch, samples: Samples, places: Ints, labels: Ints, opinions: Floats, random: Random

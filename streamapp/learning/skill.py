@@ -4,6 +4,7 @@ import numpy as np
 
 from streamapp.domains.learning import Decision
 from streamapp.learning.arrays import Floats, Ints, Stored
+from streamapp.learning.distribution import staying
 
 SCORE_HALF_LIFE = 500
 LONGEST_RECALL = 8000
@@ -62,31 +63,37 @@ class Skill(Stored):
         self.squared_error = np.zeros(horizons)
         self.lasting = np.zeros_like(self.recent)
         self.observed = np.zeros((horizons, levels))
-        self.blending = np.zeros((horizons, 2))
+        self.blending = np.zeros((horizons, 2, 2))
+        """For each of the two blends, the sums whose quotient is its best share."""
 
     def score(self, horizon: int, truth: Ints, before: Ints, labels: Ints, probabilities: Floats) -> None:
-        """Takes a window's forecasts. The probabilities are the online, local and blended ones."""
+        """Takes a window's forecasts. The probabilities are online, local, their blend, and the published."""
         self.windows[horizon] += 1
         self.scored[horizon] += len(truth)
         counts = confusion(truth, labels, self.levels)
-        online, local, blended = np.eye(self.levels)[truth] - probabilities
+        online, local, blended, published = np.eye(self.levels)[truth] - probabilities
+        stayed = np.eye(self.levels)[truth] - staying(before, self.levels)
 
         keep = 0.5 ** (1 / SCORE_HALF_LIFE)
         self.recent[horizon] = keep * self.recent[horizon] + counts
         self.persistence[horizon] = keep * self.persistence[horizon] + confusion(truth, before, self.levels)
-        self.squared_error[horizon] = keep * self.squared_error[horizon] + np.vdot(blended, blended)
+        self.squared_error[horizon] = keep * self.squared_error[horizon] + np.vdot(published, published)
 
         self.observed[horizon] = (1 - 1 / LONGEST_RECALL) * self.observed[horizon] + counts.sum(1)
         # A young stream forgets fast, as its models soon outgrow their first forecasts.
         keep = 1 - max(3 / (int(self.windows[horizon]) + 3), 1 / LONGEST_RECALL)
         self.lasting[horizon] = keep * self.lasting[horizon] + counts
-        gap = online - local
-        self.blending[horizon] = keep * self.blending[horizon] + (np.vdot(online, gap), np.vdot(gap, gap))
+        gaps = (online, online - local), (blended, blended - stayed)
+        sums = [(np.vdot(errors, gap), np.vdot(gap, gap)) for errors, gap in gaps]
+        self.blending[horizon] = keep * self.blending[horizon] + sums
 
-    def local_share(self) -> Floats:
-        """The local model's part in the blend that would have had the best Brier score."""
-        share: Floats = ((self.blending[:, 0] + 1) / (self.blending[:, 1] + 1)).clip(0.1, 1)
-        return share
+    def shares(self) -> tuple[Floats, Floats]:
+        """Those that would have had the best Brier score, and 1 until there is a score.
+
+        The first is the local model's, beside the online one. The second is persistence's, beside both.
+        """
+        local, persistence = ((self.blending[..., 0] + 1) / (self.blending[..., 1] + 1)).T
+        return local.clip(0.1, 1), persistence.clip(0, 1)
 
     def decide(self, probabilities: Floats, decision: Decision, warm_up: int) -> Ints:
         if decision == "likeliest":

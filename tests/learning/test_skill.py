@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
+from streamapp.learning.distribution import staying
 from streamapp.learning.skill import Skill, confusion, macro_f1
 
 
@@ -21,7 +22,7 @@ def test_the_label_rules_beat_the_likeliest_level_on_macro_f1(rule):
     for _ in range(100):
         probabilities, truth = draws(random, 100)
         skill.score(
-            0, truth, truth, skill.decide(probabilities[None], rule, 1)[0], np.stack([probabilities] * 3)
+            0, truth, truth, skill.decide(probabilities[None], rule, 1)[0], np.stack([probabilities] * 4)
         )
     probabilities, truth = draws(random, 20_000)
     chosen, likeliest = (skill.decide(probabilities[None], one, 1)[0] for one in (rule, "likeliest"))
@@ -33,7 +34,7 @@ def test_labels_follow_a_change_of_regime_before_its_outcomes_arrive():
     for _ in range(20):
         probabilities, truth = draws(random, 100)
         labels = skill.decide(probabilities[None], "macro-f1", 1)[0]
-        skill.score(0, truth, truth, labels, np.stack([probabilities] * 3))
+        skill.score(0, truth, truth, labels, np.stack([probabilities] * 4))
     # The common level becomes the rare one.
     probabilities, truth = draws(random, 2000)
     probabilities, truth = probabilities[None, :, ::-1], 2 - truth
@@ -52,5 +53,16 @@ def test_the_blend_finds_the_share_that_gives_the_true_probabilities():
         online, local = random.dirichlet([0.5] * 3, (2, 200))
         blend = 0.7 * online + 0.3 * local
         truth = (random.random((200, 1)) > blend.cumsum(1)).sum(1)
-        skill.score(0, truth, truth, truth, np.stack([online, local, blend]))
-    assert skill.local_share() == pytest.approx([0.3], abs=0.03)
+        skill.score(0, truth, truth, truth, np.stack([online, local, blend, blend]))
+    assert skill.shares()[0] == pytest.approx([0.3], abs=0.03)
+
+
+@pytest.mark.parametrize(("informed", "share"), [(True, 0), (False, 1)])
+def test_persistence_takes_over_from_models_that_know_less(informed, share):
+    skill, random = Skill(1, 3), np.random.default_rng(0)
+    for _ in range(100):
+        before, opinion = random.integers(3, size=200), random.dirichlet([0.5] * 3, 200)
+        chances = opinion if informed else staying(before, 3)
+        truth = (random.random((200, 1)) > chances.cumsum(1)).sum(1)
+        skill.score(0, truth, before, truth, np.stack([opinion] * 4))
+    assert skill.shares()[1] == pytest.approx([share], abs=0.03)

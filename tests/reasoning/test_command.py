@@ -4,10 +4,9 @@ import json
 
 import pytest
 import rdflib
-import typer
 from typer.testing import CliRunner
 
-from streamapp.cli.commands.reason import register
+from streamapp.cli.main import build_app
 from streamapp.errors import StreamappError
 from tests.reasoning.turtle import NS, document, numbers, some
 
@@ -19,14 +18,13 @@ LEFT_OUT = "p inverseOf r (outside OWL 2 EL)"
 
 @pytest.fixture
 def reason(tmp_path):
-    app = typer.Typer()
-    register(app)
-
     def run(facts, *options):
         files = {tmp_path / "schema.ttl": SCHEMA, tmp_path / "facts.ttl": facts}
         for path, statements in files.items():
             path.write_text(document(*statements))
-        result = CliRunner().invoke(app, [*map(str, files), *options], catch_exceptions=False)
+        result = CliRunner().invoke(
+            build_app(), ["reason", *map(str, files), *options], catch_exceptions=False
+        )
         assert result.exit_code == 0
         return result
 
