@@ -97,7 +97,8 @@ class Recording:
     ) -> tuple[list[float], list[bool], dict[str, list[View]]]:
         pack, reasoner = self.domain.pack, self.domain.reasoner
         lifter, monitor = Lifter(pack), DriftMonitor(self.domain, pack.name)
-        rows = sum(len(snapshot.observations.get(pack.target_source_name, ())) for snapshot in snapshots)
+        source = pack.target_source_name
+        rows = sum(len(snapshot.observations.get(source, ())) for snapshot in snapshots)
         chosen = np.random.default_rng(0).random(len(snapshots)) * rows < POOL
         significances, pooled = [], []
         views: dict[str, list[View]] = {name: [] for name in sets}
