@@ -11,19 +11,19 @@ from streamapp.facts import Role, Type, Value
 from streamapp.records import DeadLetter, Drift, Episode, Prediction, Scores, Snapshot
 
 if TYPE_CHECKING:
-    from streamapp.domain import Domain
-    from streamapp.drift.river_detector import SemanticDriftDetector
+    from streamapp.domains.domain import Domain
+    from streamapp.drift.sudden.river_detector import SemanticDriftDetector
     from streamapp.learning.classifier import SemanticClassifier
-    from streamapp.local import LocalPipeline
+    from streamapp.pipeline.local import LocalPipeline
     from streamapp.reasoning import Reasoner, changes, load_ontology, parse_ontology, to_graph
 
 # These bring in rdflib, numpy or River, which every command would otherwise wait for.
 _ON_DEMAND = {
-    "Domain": "domain",
-    "LocalPipeline": "local",
+    "Domain": "domains.domain",
+    "LocalPipeline": "pipeline.local",
     "Reasoner": "reasoning",
     "SemanticClassifier": "learning.classifier",
-    "SemanticDriftDetector": "drift.river_detector",
+    "SemanticDriftDetector": "drift.sudden.river_detector",
     "changes": "reasoning",
     "load_ontology": "reasoning",
     "parse_ontology": "reasoning",

@@ -1,5 +1,6 @@
 """Assertions and entailments about named individuals. Every name is a full IRI."""
 
+from collections.abc import Iterable
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -37,3 +38,13 @@ def sort_key(fact: Fact) -> tuple[str, str, str]:
     if isinstance(fact, Type):
         return fact.subject, "", fact.cls
     return fact.subject, fact.property, fact.object if isinstance(fact, Role) else repr(fact.value)
+
+
+def individuals_of(facts: Iterable[Fact]) -> dict[str, None]:
+    """In order of first mention."""
+    found: dict[str, None] = {}
+    for fact in facts:
+        found[fact.subject] = None
+        if isinstance(fact, Role):
+            found[fact.object] = None
+    return found

@@ -9,9 +9,9 @@ import pytest
 from streamapp import Domain, Drift, LocalPipeline, Prediction, Scores, Snapshot, StreamappError
 from streamapp.domains import load_pack
 from streamapp.pipeline import Pipeline
-from streamapp.saved_state import read_saved_state, write_saved_state
 from streamapp.sources.files import read_messages
 from streamapp.sources.simulator import Simulator
+from streamapp.state.files import read_saved_state, write_saved_state
 from streamapp.times import to_datetime
 from tests.joins import JOINS, without_joins
 from tests.kafka.deployment import streamapp

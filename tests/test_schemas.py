@@ -5,8 +5,8 @@ import jsonschema
 import pytest
 
 from streamapp import Domain, LocalPipeline
+from streamapp.authoring.schemas import schema_files
 from streamapp.domains import BUILT_IN, load_pack
-from streamapp.schemas import schema_files
 from streamapp.sources.simulator import Simulator
 
 SCHEMAS = Path(__file__).parents[1] / "schemas"

@@ -19,8 +19,8 @@ from tempfile import TemporaryDirectory
 from river import drift
 
 from benchmarks.drift.planting import SHAPES, Planted, plant, target_values
-from streamapp.domain import Domain
 from streamapp.domains import Pack
+from streamapp.domains.domain import Domain
 from streamapp.drift import DriftMonitor
 from streamapp.records import Drift, Episode, Origin, Snapshot
 from streamapp.sources.files import read_messages

@@ -19,7 +19,7 @@ from river import ensemble, tree
 from threadpoolctl import threadpool_limits
 
 from streamapp import Domain, LocalPipeline, Prediction, Snapshot
-from streamapp.learning.skill import macro_f1
+from streamapp.learning.scoring.skill import macro_f1
 from streamapp.sources.files import read_messages
 
 LIMIT = 4

@@ -21,12 +21,12 @@ import msgspec
 import numpy as np
 
 from benchmarks.kafka.tail import Tail
-from streamapp.domain import Domain
 from streamapp.domains import load_pack
+from streamapp.domains.domain import Domain
 from streamapp.evaluation.backtest import write_backtest
-from streamapp.kafka.producing import InputProducer
-from streamapp.kafka.topics import partition_of
-from streamapp.local import LocalPipeline
+from streamapp.kafka.client.producing import InputProducer
+from streamapp.kafka.client.topics import partition_of
+from streamapp.pipeline.local import LocalPipeline
 from streamapp.sources.files import read_messages
 from streamapp.sources.messages import Message
 from tests.kafka.broker import LocalKafka, wait_until

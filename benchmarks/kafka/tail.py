@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from confluent_kafka import OFFSET_BEGINNING, Message, TopicPartition
 
-from streamapp.kafka.reading import reader
+from streamapp.kafka.client.reading import reader
 from tests.kafka.deployment import Deployment
 
 

@@ -13,8 +13,8 @@ from streamapp.domains.references import Mistake, unknown
 from streamapp.errors import StreamappError
 from streamapp.facts import Type
 from streamapp.reasoning import Ontology, Reasoner
-from streamapp.reasoning.axioms import And, One, SomeValue
-from streamapp.reasoning.datatypes import NUMBER
+from streamapp.reasoning.owl.axioms import And, One, SomeValue
+from streamapp.reasoning.owl.datatypes import NUMBER
 
 
 class Finding(NamedTuple):

@@ -8,7 +8,7 @@ from streamapp.domains.pack import Pack
 from streamapp.domains.sources import Field, Measure
 from streamapp.facts import Role, Type
 from streamapp.reasoning import Ontology
-from streamapp.reasoning.axioms import (
+from streamapp.reasoning.owl.axioms import (
     And,
     Chain,
     Domain,
@@ -20,8 +20,8 @@ from streamapp.reasoning.axioms import (
     SomeValue,
     subexpressions,
 )
-from streamapp.reasoning.datatypes import NUMBER, TEXT, Values, single
-from streamapp.reasoning.vocabulary import OWL
+from streamapp.reasoning.owl.datatypes import NUMBER, TEXT, Values, single
+from streamapp.reasoning.owl.vocabulary import OWL
 
 _CALENDAR = {"hour": (0, 24), "weekday": (1, 7), "month": (1, 12), "day_of_year": (1, 366)}
 

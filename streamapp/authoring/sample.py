@@ -13,11 +13,11 @@ from streamapp.authoring.scaffold import Outline
 from streamapp.domains.mappings import RowMapping
 from streamapp.domains.references import unknown
 from streamapp.errors import StreamappError
-from streamapp.sources.mapping import as_texts, joined_time
-from streamapp.sources.numbers import BLANKS, decimal_mark, read_numbers
-from streamapp.sources.rows import loose, matching
-from streamapp.sources.tables import COMPRESSIONS, Table
-from streamapp.sources.timestamps import MICROSECONDS, TimeReader, UnstatedError
+from streamapp.sources.files.mapping import as_texts, joined_time
+from streamapp.sources.files.numbers import BLANKS, decimal_mark, read_numbers
+from streamapp.sources.files.rows import loose, matching
+from streamapp.sources.files.tables import COMPRESSIONS, Table
+from streamapp.sources.files.timestamps import MICROSECONDS, TimeReader, UnstatedError
 from streamapp.times import Duration
 
 MAX_FIELDS = 24

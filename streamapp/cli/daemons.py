@@ -10,7 +10,7 @@ def log_to_stderr(level: int = logging.INFO) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     logging.getLogger("streamapp").setLevel(level)
     # They report every retry, and every long window as a blocked loop. What matters reaches Worker.fail.
-    for library in ("aiokafka", "faust", "mode", "streamapp.kafka.faust_overrides"):
+    for library in ("aiokafka", "faust", "mode", "streamapp.kafka.worker.faust_overrides"):
         logging.getLogger(library).setLevel(logging.CRITICAL + 1)
 
 

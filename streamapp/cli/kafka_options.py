@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from streamapp.errors import StreamappError
-from streamapp.kafka.settings import KafkaSettings, read_security
+from streamapp.kafka.client.settings import KafkaSettings, read_security
 from streamapp.records import RESERVED_TOPICS
 from streamapp.times import Duration
 

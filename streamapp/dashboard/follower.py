@@ -11,8 +11,8 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from streamapp.dashboard.history import EPISODE_RECORDS, WINDOWS
 from streamapp.dashboard.responses import Connection
 from streamapp.dashboard.store import DEAD_LETTERS, Store
-from streamapp.kafka.cluster import kafka_errors
-from streamapp.kafka.settings import KafkaSettings
+from streamapp.kafka.client.cluster import kafka_errors
+from streamapp.kafka.client.settings import KafkaSettings
 from streamapp.records import DeadLetter, Drift, Episode, Prediction, Record, Scores, Status
 
 logger = logging.getLogger(__name__)

@@ -17,7 +17,7 @@ from streamapp.dashboard.views import Views
 from streamapp.domains.levels import level_bounds
 from streamapp.domains.pack import Pack
 from streamapp.errors import StreamappError
-from streamapp.kafka.settings import KafkaSettings
+from streamapp.kafka.client.settings import KafkaSettings
 from streamapp.reasoning import Reasoner, load_ontology
 
 

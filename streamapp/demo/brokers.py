@@ -7,17 +7,17 @@ from dataclasses import replace
 
 from confluent_kafka import Producer
 
-from streamapp.domain import Domain
-from streamapp.kafka.cluster import REQUEST_TIMEOUT_S, connect, kafka_errors
-from streamapp.kafka.inbox import Inbox
-from streamapp.kafka.journal import Sink, Unjournalled
-from streamapp.kafka.partition import Partition
-from streamapp.kafka.reading import PartitionLog
-from streamapp.kafka.recovery import Start
-from streamapp.kafka.settings import KafkaSettings
-from streamapp.kafka.startup import prepare_worker
-from streamapp.kafka.topics import Layout, partition_counts
-from streamapp.kafka.worker import Timeouts, Worker
+from streamapp.domains.domain import Domain
+from streamapp.kafka.checkpoints.journal import Sink, Unjournalled
+from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S, connect, kafka_errors
+from streamapp.kafka.client.reading import PartitionLog
+from streamapp.kafka.client.settings import KafkaSettings
+from streamapp.kafka.client.topics import Layout, partition_counts
+from streamapp.kafka.worker.inbox import Inbox
+from streamapp.kafka.worker.partition import Partition
+from streamapp.kafka.worker.process import Timeouts, Worker
+from streamapp.kafka.worker.recovery import Start
+from streamapp.kafka.worker.startup import prepare_worker
 from streamapp.records import OUTPUTS, STATE
 
 

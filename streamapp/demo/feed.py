@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 
 from streamapp.domains import Pack
-from streamapp.kafka.producing import InputProducer
-from streamapp.kafka.settings import KafkaSettings
-from streamapp.kafka.worker import Worker
+from streamapp.kafka.client.producing import InputProducer
+from streamapp.kafka.client.settings import KafkaSettings
+from streamapp.kafka.worker.process import Worker
 from streamapp.sources.messages import Message
 
 _MAX_AHEAD_BYTES = 1_000_000

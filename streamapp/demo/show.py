@@ -10,11 +10,11 @@ from streamapp.dashboard.server import serve
 from streamapp.demo.brokers import in_memory, on_cluster
 from streamapp.demo.feed import Feed
 from streamapp.demo.tally import Tally
-from streamapp.domain import Domain
 from streamapp.domains import Pack
+from streamapp.domains.domain import Domain
 from streamapp.errors import StreamappError
-from streamapp.kafka.cluster import kafka_errors
-from streamapp.kafka.settings import KafkaSettings
+from streamapp.kafka.client.cluster import kafka_errors
+from streamapp.kafka.client.settings import KafkaSettings
 from streamapp.sources.messages import Message
 
 _USUAL_PORT = 8050

@@ -7,11 +7,11 @@ from datetime import datetime
 import msgspec
 
 from streamapp.domains import Pack
-from streamapp.kafka.cluster import connect, kafka_errors
-from streamapp.kafka.producing import InputProducer
-from streamapp.kafka.reading import PartitionLog
-from streamapp.kafka.settings import KafkaSettings
-from streamapp.kafka.topics import Layout, input_partitions, partition_of
+from streamapp.kafka.client.cluster import connect, kafka_errors
+from streamapp.kafka.client.producing import InputProducer
+from streamapp.kafka.client.reading import PartitionLog
+from streamapp.kafka.client.settings import KafkaSettings
+from streamapp.kafka.client.topics import Layout, input_partitions, partition_of
 from streamapp.sources.pacing import paced
 from streamapp.sources.simulator import START, Simulator
 from streamapp.times import to_datetime

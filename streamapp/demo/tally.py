@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, TopicPartition
 
-from streamapp.kafka.cluster import REQUEST_TIMEOUT_S
-from streamapp.kafka.reading import reader
-from streamapp.kafka.settings import KafkaSettings
+from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S
+from streamapp.kafka.client.reading import reader
+from streamapp.kafka.client.settings import KafkaSettings
 
 _OUTPUTS = ("snapshots", "drift", "predictions")
 

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from streamapp.domain import Domain
+from streamapp.domains.domain import Domain
 from streamapp.domains.pack import CALENDAR
-from streamapp.drift.detector import Detection, Detector
-from streamapp.drift.episodes import Episodes
-from streamapp.drift.estimates import Move
+from streamapp.drift.sudden.detector import Detection, Detector
+from streamapp.drift.sudden.episodes import Episodes
+from streamapp.drift.sudden.estimates import Move
 from streamapp.drift.wording import readable_clash, summary
 from streamapp.reasoning import Materialisation
 from streamapp.records import Drift, Evidence, Record, record_id

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from streamapp.domain import Domain
+from streamapp.domains.domain import Domain
 from streamapp.facts import Entailment, Type
 from streamapp.reasoning import Explanation, Ontology
 from streamapp.records import Clash

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from streamapp.evaluation.report import Report
-from streamapp.local import LocalPipeline
+from streamapp.pipeline.local import LocalPipeline
 from streamapp.records import OUTPUTS, DeadLetter, Status
 from streamapp.sources.messages import Message
 

@@ -11,7 +11,7 @@ from plotly.subplots import make_subplots
 from streamapp.domains import Pack
 from streamapp.evaluation.pages import COLOURS, Page
 from streamapp.evaluation.scorecard import FORECASTERS, Scorecard
-from streamapp.learning.skill import macro_f1
+from streamapp.learning.scoring.skill import macro_f1
 from streamapp.records import Prediction, Record, Scores
 from streamapp.times import Duration, to_datetime
 

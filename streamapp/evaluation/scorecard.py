@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamapp.domains import Pack
-from streamapp.learning.arrays import Floats, Ints
-from streamapp.learning.skill import brier, confusion
+from streamapp.learning.scoring.skill import brier, confusion
 from streamapp.records import Observed, Prediction, Scores
+from streamapp.state.arrays import Floats, Ints
 from streamapp.times import to_seconds
 
 DAY = 86_400

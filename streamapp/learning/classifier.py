@@ -10,12 +10,12 @@ from river import base
 
 from streamapp.domains.learning import Learning
 from streamapp.facts import Fact, Type, Value
-from streamapp.learning.arrays import Floats
-from streamapp.learning.clashes import UNKNOWN, ClashTable
-from streamapp.learning.consistency import consistency, sample_weights
-from streamapp.learning.vocabulary import Vocabulary
-from streamapp.learning.weights import learn_weights
+from streamapp.learning.embedding.clashes import UNKNOWN, ClashTable
+from streamapp.learning.embedding.consistency import consistency, sample_weights
+from streamapp.learning.embedding.vocabulary import Vocabulary
+from streamapp.learning.embedding.weights import learn_weights
 from streamapp.reasoning import Ontology, Reasoner
+from streamapp.state.arrays import Floats
 
 SUBJECT = "urn:streamapp:sample"
 VOCABULARY = 96

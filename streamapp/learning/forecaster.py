@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamapp.domain import Domain
+from streamapp.domains.domain import Domain
 from streamapp.errors import StreamappError
-from streamapp.learning.arrays import Floats, Stored
-from streamapp.learning.batches import Batch, Batcher, Forecasts
-from streamapp.learning.features import FeatureMaker
+from streamapp.learning.embedding.batches import Batch, Batcher, Forecasts
+from streamapp.learning.features.maker import FeatureMaker
 from streamapp.learning.learner import Learner
-from streamapp.learning.skill import macro_f1
+from streamapp.learning.scoring.skill import macro_f1
 from streamapp.learning.task import Task
 from streamapp.reasoning import Materialisation
 from streamapp.records import (
@@ -25,6 +24,7 @@ from streamapp.records import (
     record_id,
 )
 from streamapp.state import State
+from streamapp.state.arrays import Floats, Stored
 from streamapp.times import to_datetime
 from streamapp.windowing import Situation
 

@@ -5,20 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from streamapp.domains.learning import Learning
-from streamapp.learning.arrays import Floats, Ints, Random, Stored
-from streamapp.learning.batches import Batch, Forecasts
-from streamapp.learning.consistency import sample_weights
-from streamapp.learning.distribution import level_probabilities, staying, summarise
-from streamapp.learning.embedding import Embedder
-from streamapp.learning.local import LocalModel
-from streamapp.learning.memory import Memory, Samples
-from streamapp.learning.online import OnlineModel, ReplayedNetwork
-from streamapp.learning.plugin import PluginModel
-from streamapp.learning.scaling import expand
-from streamapp.learning.skill import Skill
+from streamapp.learning.blending.distribution import level_probabilities, staying, summarise
+from streamapp.learning.embedding.batches import Batch, Forecasts
+from streamapp.learning.embedding.consistency import sample_weights
+from streamapp.learning.embedding.embedder import Embedder
+from streamapp.learning.embedding.memory import Memory, Samples
+from streamapp.learning.features.scaling import expand
+from streamapp.learning.models.local import LocalModel
+from streamapp.learning.models.online import OnlineModel, ReplayedNetwork
+from streamapp.learning.models.plugin import PluginModel
+from streamapp.learning.scoring.skill import Skill
 from streamapp.learning.task import Task
 from streamapp.reasoning import Reasoner
 from streamapp.state import State
+from streamapp.state.arrays import Floats, Ints, Random, Stored
 
 PRECEDENTS = 2
 LATEST_VIEWS = 32

@@ -8,11 +8,11 @@ import msgspec
 
 from streamapp.errors import StreamappError
 from streamapp.facts import Entailment, Role, Type, sort_key
-from streamapp.reasoning.explanations import Explanation
-from streamapp.reasoning.ontology import Ontology
-from streamapp.reasoning.rdf import to_graph
+from streamapp.reasoning.explain.explanations import Explanation
+from streamapp.reasoning.owl.ontology import Ontology
+from streamapp.reasoning.owl.rdf import to_graph
+from streamapp.reasoning.owl.vocabulary import local_name
 from streamapp.reasoning.reasoner import Reasoner
-from streamapp.reasoning.vocabulary import local_name
 
 _RDFLIB_FORMATS = {"turtle": "turtle", "n-triples": "nt", "rdf-xml": "xml", "json-ld": "json-ld"}
 

@@ -8,15 +8,15 @@ from msgspec import Struct
 
 from streamapp.errors import StreamappError
 from streamapp.facts import Entailment, Fact, Role, Type, Value
-from streamapp.reasoning.caveats import open_ranges
-from streamapp.reasoning.explanations import Explainer, Explanation, close
-from streamapp.reasoning.normal_form import NormalForm
-from streamapp.reasoning.ontology import Ontology
-from streamapp.reasoning.rules import RuleIndex, leading_to_clash
-from streamapp.reasoning.saturation import Saturation
-from streamapp.reasoning.tables import Tables
-from streamapp.reasoning.unions import UnionIndex
-from streamapp.reasoning.vocabulary import NOTHING, PAST_UNNAMED, SAME_AS, THING, TOP_ROLE, UNNAMED
+from streamapp.reasoning.explain.caveats import open_ranges
+from streamapp.reasoning.explain.explanations import Explainer, Explanation, close
+from streamapp.reasoning.normalise.normal_form import NormalForm
+from streamapp.reasoning.normalise.rules import RuleIndex, leading_to_clash
+from streamapp.reasoning.owl.ontology import Ontology
+from streamapp.reasoning.owl.vocabulary import NOTHING, PAST_UNNAMED, SAME_AS, THING, TOP_ROLE, UNNAMED
+from streamapp.reasoning.saturation.engine import Saturation
+from streamapp.reasoning.saturation.tables import Tables
+from streamapp.reasoning.unions.index import UnionIndex
 
 _PROBE = UNNAMED + "probe"
 

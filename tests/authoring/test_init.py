@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from streamapp.cli.main import build_app
-from streamapp.domain import Domain
+from streamapp.domains.domain import Domain
 from streamapp.times import to_iso
 
 START = 1_736_812_800

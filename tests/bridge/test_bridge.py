@@ -20,8 +20,8 @@ from streamapp.errors import StreamappError
 from streamapp.kafka.bridge import intake, running
 from streamapp.kafka.bridge.intake import Start
 from streamapp.kafka.bridge.registry import RecordDecoder
-from streamapp.kafka.cluster import connect
-from streamapp.kafka.topics import create_missing
+from streamapp.kafka.client.cluster import connect
+from streamapp.kafka.client.topics import create_missing
 from streamapp.sources.simulator import Simulator
 from tests.kafka.broker import LocalKafka, wait_until
 from tests.kafka.deployment import ENVIRONMENT, STREAMAPP, Deployment
@@ -47,7 +47,7 @@ START_MS = 1_752_480_000_000
 # Dies with readings in Kafka and their offsets sent, but the transaction open.
 DIE_IN_SECOND_COMMIT = """
 import itertools, os, signal
-from streamapp.kafka import producing
+from streamapp.kafka.client import producing
 from streamapp.kafka.bridge import intake
 
 class Dying(producing.Producer):

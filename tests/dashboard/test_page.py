@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from streamapp.dashboard import views
 from streamapp.dashboard.access import Access
 from streamapp.dashboard.server import serve
-from streamapp.domain import Domain
+from streamapp.domains.domain import Domain
 from streamapp.records import Clash, Drift, Scores
 from streamapp.sources.simulator import Simulator
 from tests.dashboard.samples import AXIOM, dead_letter, drift, episode, scores, skill, status, window

@@ -15,7 +15,7 @@ from confluent_kafka import Producer
 from streamapp.dashboard import follower
 from streamapp.dashboard.server import serve
 from streamapp.errors import StreamappError
-from streamapp.kafka.cluster import connect
+from streamapp.kafka.client.cluster import connect
 from streamapp.records import Scores
 from tests.dashboard.samples import drift, iso, scores, window
 from tests.dashboard.topics import Topics, ask

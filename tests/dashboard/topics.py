@@ -5,9 +5,9 @@ import uuid
 import httpx
 from confluent_kafka import Producer
 
-from streamapp.kafka.cluster import connect
-from streamapp.kafka.settings import KafkaSettings
-from streamapp.kafka.topics import Layout, create_missing, output_topics
+from streamapp.kafka.client.cluster import connect
+from streamapp.kafka.client.settings import KafkaSettings
+from streamapp.kafka.client.topics import Layout, create_missing, output_topics
 
 
 class Topics:

@@ -8,7 +8,7 @@ import uuid
 
 import pytest
 
-from streamapp.domain import Domain
+from streamapp.domains.domain import Domain
 from streamapp.sources.simulator import Simulator
 from tests.kafka.broker import wait_until
 from tests.kafka.deployment import ENVIRONMENT, STREAMAPP, Deployment, streamapp

@@ -6,7 +6,7 @@ import jsonschema
 from referencing import Registry, Resource
 
 from streamapp.domains import load_pack
-from streamapp.kafka.settings import KafkaSettings
+from streamapp.kafka.client.settings import KafkaSettings
 from streamapp.records import OUTPUTS
 from streamapp.sources.simulator import Simulator
 from tests.dashboard import samples

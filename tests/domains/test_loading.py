@@ -1,7 +1,7 @@
 import pytest
 
-from streamapp.domain import Domain
 from streamapp.domains import load_pack
+from streamapp.domains.domain import Domain
 from streamapp.errors import StreamappError
 
 PREFIXES = """

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from streamapp.drift.estimates import Estimates
-from streamapp.drift.threshold import Threshold
+from streamapp.drift.sudden.estimates import Estimates
+from streamapp.drift.sudden.threshold import Threshold
 from streamapp.facts import Type
 
 

@@ -1,6 +1,6 @@
 import random
 
-from streamapp.domain import Domain
+from streamapp.domains.domain import Domain
 from streamapp.domains.pack import DriftSettings
 from streamapp.drift import Detector, DriftMonitor
 from streamapp.reasoning import Reasoner, parse_ontology

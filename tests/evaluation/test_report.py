@@ -5,7 +5,7 @@ import pytest
 
 from streamapp.evaluation import scorecard
 from streamapp.evaluation.report import Report
-from streamapp.learning.skill import confusion
+from streamapp.learning.scoring.skill import confusion
 from streamapp.pipeline import Pipeline
 from streamapp.records import Prediction
 from tests.learning.plant import plant, snapshots

@@ -15,12 +15,12 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamapp.domains import load_pack
-from streamapp.kafka.cluster import connect
-from streamapp.kafka.manifest import MANIFEST_KEY, decode_manifest
-from streamapp.kafka.producing import InputProducer
-from streamapp.kafka.reading import PartitionLog
-from streamapp.kafka.settings import ENVIRONMENT_PREFIX, KafkaSettings
-from streamapp.kafka.topics import Layout, create_all, partition_counts
+from streamapp.kafka.checkpoints.manifest import MANIFEST_KEY, decode_manifest
+from streamapp.kafka.client.cluster import connect
+from streamapp.kafka.client.producing import InputProducer
+from streamapp.kafka.client.reading import PartitionLog
+from streamapp.kafka.client.settings import ENVIRONMENT_PREFIX, KafkaSettings
+from streamapp.kafka.client.topics import Layout, create_all, partition_counts
 from tests.kafka.broker import wait_until
 
 ROOT = Path(__file__).parents[2]

@@ -9,10 +9,10 @@ import time
 from pathlib import Path
 
 from streamapp.cli.main import main
-from streamapp.kafka.journal import Journal
-from streamapp.kafka.manifest import MANIFEST_KEY
-from streamapp.kafka.recovery import Recovery
-from streamapp.kafka.stream_learner import StreamLearner
+from streamapp.kafka.checkpoints.journal import Journal
+from streamapp.kafka.checkpoints.manifest import MANIFEST_KEY
+from streamapp.kafka.checkpoints.stream_learner import StreamLearner
+from streamapp.kafka.worker.recovery import Recovery
 from streamapp.pipeline import Pipeline
 
 PADDING_BYTES = 12_000_000

@@ -4,7 +4,7 @@ import itertools
 import json
 from collections import defaultdict
 
-from streamapp.domain import Domain
+from streamapp.domains.domain import Domain
 from streamapp.sources.messages import Message
 from streamapp.sources.simulator import Simulator
 from tests.offline import run_messages

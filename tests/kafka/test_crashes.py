@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from streamapp.kafka.cluster import connect
+from streamapp.kafka.client.cluster import connect
 from tests.kafka.broker import LocalKafka, wait_until
 from tests.kafka.deployment import Deployment
 from tests.kafka.rigged_worker import PADDING_BYTES

@@ -4,7 +4,13 @@ import msgspec
 import pytest
 
 from streamapp.errors import StreamappError
-from streamapp.kafka.manifest import Blob, DamagedError, Manifest, decode_manifest, encode_manifest
+from streamapp.kafka.checkpoints.manifest import (
+    Blob,
+    DamagedError,
+    Manifest,
+    decode_manifest,
+    encode_manifest,
+)
 
 MANIFEST = Manifest(
     fingerprint="f",

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from streamapp.domain import Domain
-from streamapp.kafka.inbox import Fetched, Inbox
-from streamapp.kafka.partition import MAX_LEAD, Partition
+from streamapp.domains.domain import Domain
+from streamapp.kafka.worker.inbox import Fetched, Inbox
+from streamapp.kafka.worker.partition import MAX_LEAD, Partition
 from streamapp.sources.messages import Message, watermark
 from streamapp.sources.simulator import START
 from streamapp.times import to_iso

@@ -3,7 +3,7 @@
 import pytest
 from confluent_kafka.admin import NewPartitions
 
-from streamapp.kafka.topics import partition_of
+from streamapp.kafka.client.topics import partition_of
 from tests.kafka.broker import wait_until
 
 pytestmark = pytest.mark.kafka

@@ -8,10 +8,10 @@ import pytest
 from confluent_kafka import Producer
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
 
-from streamapp.domain import Domain
-from streamapp.kafka.topics import create_missing, partition_counts
-from streamapp.local import LocalPipeline
-from streamapp.saved_state import read_saved_state, write_saved_state
+from streamapp.domains.domain import Domain
+from streamapp.kafka.client.topics import create_missing, partition_counts
+from streamapp.pipeline.local import LocalPipeline
+from streamapp.state.files import read_saved_state, write_saved_state
 from tests.kafka.broker import wait_until
 from tests.kafka.deployment import Deployment
 from tests.kafka.scenario import PLUG_IN, SETTINGS, Scenario, undisturbed, write_pack

@@ -7,8 +7,8 @@ import subprocess
 import pytest
 from confluent_kafka import admin
 
-from streamapp.kafka.producing import InputProducer
-from streamapp.kafka.settings import KafkaSettings
+from streamapp.kafka.client.producing import InputProducer
+from streamapp.kafka.client.settings import KafkaSettings
 from tests.kafka.broker import LocalKafka, free_port
 from tests.kafka.deployment import Deployment, security_variables, streamapp
 from tests.needs import unavailable

@@ -2,8 +2,8 @@ import pytest
 
 from streamapp.cli.kafka_options import kafka_settings
 from streamapp.errors import StreamappError
-from streamapp.kafka.cluster import connect
-from streamapp.kafka.settings import KafkaSettings, read_security
+from streamapp.kafka.client.cluster import connect
+from streamapp.kafka.client.settings import KafkaSettings, read_security
 from tests.kafka.broker import free_port
 
 

@@ -7,10 +7,10 @@ from typer.testing import CliRunner
 
 from streamapp.cli.main import build_app
 from streamapp.errors import StreamappError
-from streamapp.kafka.cluster import connect
-from streamapp.kafka.permissions import check_worker_permissions
-from streamapp.kafka.settings import KafkaSettings
-from streamapp.kafka.topics import Layout, create_all, create_missing, partition_counts
+from streamapp.kafka.client.cluster import connect
+from streamapp.kafka.client.permissions import check_worker_permissions
+from streamapp.kafka.client.settings import KafkaSettings
+from streamapp.kafka.client.topics import Layout, create_all, create_missing, partition_counts
 
 
 def topics(*arguments):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamapp.domain import Domain
+from streamapp.domains.domain import Domain
 from streamapp.pipeline import Pipeline
 from streamapp.records import Prediction, Scores, Snapshot
 from streamapp.times import to_datetime

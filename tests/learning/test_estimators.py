@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from streamapp.evaluation.experiments.models import BOOSTING, LEARNERS
-from streamapp.learning.estimators import make_estimator
-from streamapp.learning.network import Network
+from streamapp.learning.models.estimators import make_estimator
+from streamapp.learning.models.network import Network
 from tests.learning.plant import plant, run, snapshots
 
 MODELS = [

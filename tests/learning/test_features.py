@@ -3,8 +3,8 @@ import pytest
 
 from streamapp.errors import StreamappError
 from streamapp.learning import check_learning
-from streamapp.learning.features import FeatureMaker
-from streamapp.learning.scaling import Scaler
+from streamapp.learning.features.maker import FeatureMaker
+from streamapp.learning.features.scaling import Scaler
 from streamapp.windowing import Lifter
 from tests.learning.plant import plant, snapshot
 

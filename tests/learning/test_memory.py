@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from streamapp.learning.history import Slots
-from streamapp.learning.memory import Memory, choose_samples, sample_type
-from streamapp.learning.vocabulary import Vocabulary
+from streamapp.learning.embedding.memory import Memory, choose_samples, sample_type
+from streamapp.learning.embedding.vocabulary import Vocabulary
+from streamapp.learning.features.history import Slots
 
 
 @pytest.mark.parametrize(("kappa", "drifted"), [(0.1, 50), (0.9, 450)])

@@ -5,9 +5,9 @@ import pytest
 
 from streamapp.facts import Value
 from streamapp.learning import Forecaster
-from streamapp.learning.clashes import UNKNOWN, ClashTable
-from streamapp.learning.consistency import sample_weights
-from streamapp.learning.views import Viewer
+from streamapp.learning.embedding.clashes import UNKNOWN, ClashTable
+from streamapp.learning.embedding.consistency import sample_weights
+from streamapp.learning.embedding.views import Viewer
 from streamapp.windowing import Lifter
 from tests.learning.plant import NS, plant, run, snapshot, snapshots
 

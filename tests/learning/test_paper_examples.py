@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from streamapp.learning.clashes import ClashTable
-from streamapp.learning.consistency import consistency
-from streamapp.learning.weights import level_changes
+from streamapp.learning.embedding.clashes import ClashTable
+from streamapp.learning.embedding.consistency import consistency
+from streamapp.learning.embedding.weights import level_changes
 from tests.paper_example import Q, R, is_a, link, paper_reasoner, union
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from streamapp.learning.distribution import staying
-from streamapp.learning.skill import Skill, confusion, macro_f1
+from streamapp.learning.blending.distribution import staying
+from streamapp.learning.scoring.skill import Skill, confusion, macro_f1
 
 
 def draws(random, count):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from streamapp.learning.consistency import consistency
-from streamapp.learning.weights import learn_weights, loss_gradient
+from streamapp.learning.embedding.consistency import consistency
+from streamapp.learning.embedding.weights import learn_weights, loss_gradient
 
 
 def test_the_gradient_is_that_of_the_loss():

@@ -7,7 +7,8 @@ import pytest
 import rdflib
 
 from streamapp.errors import StreamappError
-from streamapp.reasoning import Reasoner, documents, load_ontology, parse_assertions, parse_ontology, to_graph
+from streamapp.reasoning import Reasoner, load_ontology, parse_assertions, parse_ontology, to_graph
+from streamapp.reasoning.owl import documents
 from tests.paper_example import ONTOLOGY
 from tests.reasoning.turtle import NS, PREFIXES, both, document, is_a, link, some, value
 

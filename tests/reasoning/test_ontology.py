@@ -8,7 +8,7 @@ import pytest
 from streamapp.errors import StreamappError
 from streamapp.reasoning import Ontology, parse_ontology
 from streamapp.reasoning.answer import Answer
-from streamapp.reasoning.documents import read_triples
+from streamapp.reasoning.owl.documents import read_triples
 from tests.reasoning.random_owl import RandomOwl
 from tests.reasoning.turtle import NS, both, document, is_a, link, numbers, restriction, some, value
 

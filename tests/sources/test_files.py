@@ -13,8 +13,7 @@ import pytest
 from streamapp.domains import load_pack
 from streamapp.errors import StreamappError
 from streamapp.records import DeadLetter, Origin
-from streamapp.sources import sorting, tables
-from streamapp.sources.files import read_messages
+from streamapp.sources.files import read_messages, sorting, tables
 from streamapp.times import to_iso
 from streamapp.windowing import Ingest
 from tests.sources.reading import readings

@@ -7,8 +7,8 @@ from google.protobuf.json_format import ParseDict
 from google.transit.gtfs_realtime_pb2 import FeedMessage, TripUpdate
 
 from streamapp.authoring.network import network_pack
-from streamapp.domain import Domain
 from streamapp.domains import load_pack
+from streamapp.domains.domain import Domain
 from streamapp.errors import StreamappError
 from streamapp.sources.gtfs.feed import Translator, parse_feed, read_feeds
 from streamapp.sources.gtfs.timetable import Timetable

@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 
 from streamapp import Domain, Episode, Prediction, Scores, Snapshot
-from streamapp.kafka.manifest import decode_manifest
+from streamapp.kafka.checkpoints.manifest import decode_manifest
 from streamapp.pipeline import Pipeline
 from streamapp.records import Origin
-from streamapp.saved_state import read_saved_state
+from streamapp.state.files import read_saved_state
 from streamapp.windowing import Ingest
 
 FORMAT_1 = Path(__file__).parent / "format1"

@@ -20,11 +20,11 @@ def backtest(
     allow_unsupported: AllowUnsupported = False,
 ) -> None:
     """Run the pipeline on files, without Kafka."""
-    from streamapp.domain import Domain
+    from streamapp.domains.domain import Domain
     from streamapp.evaluation.backtest import write_backtest
-    from streamapp.local import LocalPipeline
-    from streamapp.saved_state import write_saved_state
+    from streamapp.pipeline.local import LocalPipeline
     from streamapp.sources.files import read_messages
+    from streamapp.state.files import write_saved_state
 
     run = LocalPipeline(Domain.load(domain, allow_unsupported=allow_unsupported))
     if save_state:

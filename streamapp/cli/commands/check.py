@@ -17,8 +17,8 @@ def check(
     """Find mistakes in a pack and its ontology before a run."""
     from streamapp.authoring.checks import Finding, check_pack
     from streamapp.authoring.trial import try_files
-    from streamapp.domain import Domain
     from streamapp.domains import load_pack
+    from streamapp.domains.domain import Domain
     from streamapp.learning import check_learning
     from streamapp.reasoning import Reasoner, load_ontology
 

@@ -49,7 +49,7 @@ def dashboard(
     from streamapp.dashboard.access import TOKEN_VARIABLE, Access
     from streamapp.dashboard.server import serve
     from streamapp.domains import load_pack
-    from streamapp.kafka.cluster import connect
+    from streamapp.kafka.client.cluster import connect
 
     token = token_file.read_text("utf-8-sig", "replace") if token_file else os.environ.get(TOKEN_VARIABLE)
     access = Access(token and token.strip(), no_token, tuple(allow_host or ()))

@@ -39,7 +39,7 @@ def demo(
         raise StreamappError(f"only dublin is simulated; give --data for {domain}")
 
     from streamapp.demo.show import run_demo
-    from streamapp.domain import Domain
+    from streamapp.domains.domain import Domain
     from streamapp.sources.files import read_messages
     from streamapp.sources.simulator import Simulator
 

@@ -45,7 +45,7 @@ def experiments(
     """Run the paper's experiments, the baselines and the ablations."""
     from threadpoolctl import threadpool_limits
 
-    from streamapp.domain import Domain
+    from streamapp.domains.domain import Domain
     from streamapp.evaluation.experiments.running import run_experiments
     from streamapp.evaluation.experiments.tables import write_tables
     from streamapp.sources.files import read_messages

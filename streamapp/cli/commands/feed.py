@@ -52,7 +52,7 @@ def gtfs_rt(
 ) -> None:
     """Turn GTFS-Realtime trip updates into bus readings, and alerts into incidents."""
     from streamapp.domains import load_pack
-    from streamapp.kafka.producing import InputProducer
+    from streamapp.kafka.client.producing import InputProducer
     from streamapp.sources.gtfs.feed import Translator, read_feeds
     from streamapp.sources.gtfs.polling import Poller
     from streamapp.sources.gtfs.timetable import Timetable

@@ -40,8 +40,8 @@ def replay(
 ) -> None:
     """Produce files to the input topics in time order, with watermarks."""
     from streamapp.domains import load_pack
-    from streamapp.kafka.producing import InputProducer
-    from streamapp.kafka.topics import Layout
+    from streamapp.kafka.client.producing import InputProducer
+    from streamapp.kafka.client.topics import Layout
     from streamapp.sources.files import read_messages
     from streamapp.sources.pacing import paced
     from streamapp.times import to_iso

@@ -12,8 +12,8 @@ def schemas(
     domain: Domain, out: Annotated[Path, typer.Option(file_okay=False, help="The folder to write to.")]
 ) -> None:
     """Write JSON Schemas for a domain's input topics and for the output topics."""
+    from streamapp.authoring.schemas import schema_files
     from streamapp.domains import load_pack
-    from streamapp.schemas import schema_files
 
     files = schema_files(load_pack(domain))
     out.mkdir(parents=True, exist_ok=True)

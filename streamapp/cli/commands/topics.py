@@ -37,9 +37,9 @@ def topics(
 ) -> None:
     """Print every topic, setting and ACL that a locked-down cluster needs, as Kafka's own commands."""
     from streamapp.domains import load_pack
-    from streamapp.kafka.cluster import connect
-    from streamapp.kafka.permissions import needed_acls
-    from streamapp.kafka.topics import Layout, create_all, input_topics, output_topics
+    from streamapp.kafka.client.cluster import connect
+    from streamapp.kafka.client.permissions import needed_acls
+    from streamapp.kafka.client.topics import Layout, create_all, input_topics, output_topics
 
     pack = load_pack(domain)
     settings = kafka_settings(pack.name, pack.sources, broker, prefix, topic, kafka_config)

@@ -101,13 +101,13 @@ def worker(
     ] = 9464,
 ) -> None:
     """Turn readings on Kafka into drift events and forecasts. Start more workers to scale out."""
-    from streamapp.domain import Domain
-    from streamapp.kafka.probes import serve_probes
-    from streamapp.kafka.recovery import Start
-    from streamapp.kafka.startup import prepare_worker
-    from streamapp.kafka.topics import Layout
-    from streamapp.kafka.worker import Timeouts
-    from streamapp.saved_state import read_saved_state
+    from streamapp.domains.domain import Domain
+    from streamapp.kafka.client.topics import Layout
+    from streamapp.kafka.worker.probes import serve_probes
+    from streamapp.kafka.worker.process import Timeouts
+    from streamapp.kafka.worker.recovery import Start
+    from streamapp.kafka.worker.startup import prepare_worker
+    from streamapp.state.files import read_saved_state
 
     log_to_stderr()
     position = _position(start_from)

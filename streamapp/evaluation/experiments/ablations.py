@@ -9,9 +9,9 @@ import numpy as np
 from streamapp.evaluation.experiments.recording import Recording
 from streamapp.evaluation.experiments.scoring import Bootstrap, Estimate
 from streamapp.evaluation.experiments.tables import Cell, Table
-from streamapp.learning.arrays import Floats, Ints
 from streamapp.learning.learner import Learner
-from streamapp.learning.skill import brier
+from streamapp.learning.scoring.skill import brier
+from streamapp.state.arrays import Floats, Ints
 
 ABLATIONS = {
     "Without entailments": {"embedding": "none"},

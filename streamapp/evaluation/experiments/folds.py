@@ -9,11 +9,11 @@ from streamapp.errors import StreamappError
 from streamapp.evaluation.experiments.recording import Recording
 from streamapp.evaluation.experiments.scoring import Bootstrap, Estimate
 from streamapp.evaluation.experiments.sources import ALL
-from streamapp.learning.arrays import Bools, Floats, Ints
-from streamapp.learning.consistency import consistency
-from streamapp.learning.scaling import CLIP
-from streamapp.learning.skill import balanced_labels
-from streamapp.learning.weights import learn_weights
+from streamapp.learning.embedding.consistency import consistency
+from streamapp.learning.embedding.weights import learn_weights
+from streamapp.learning.features.scaling import CLIP
+from streamapp.learning.scoring.skill import balanced_labels
+from streamapp.state.arrays import Bools, Floats, Ints
 
 CUTS = 3
 LEAST_TRAINING = 100

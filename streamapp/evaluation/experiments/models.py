@@ -7,10 +7,10 @@ import numpy as np
 
 from streamapp.evaluation.experiments.folds import Fold
 from streamapp.evaluation.experiments.sources import ALL
-from streamapp.learning.arrays import Floats, Ints
-from streamapp.learning.consistency import sample_weights
-from streamapp.learning.estimators import make_estimator
-from streamapp.learning.memory import choose_samples
+from streamapp.learning.embedding.consistency import sample_weights
+from streamapp.learning.embedding.memory import choose_samples
+from streamapp.learning.models.estimators import make_estimator
+from streamapp.state.arrays import Floats, Ints
 
 N = 1500
 GLOBAL_PENALTY = 100

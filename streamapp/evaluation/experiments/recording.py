@@ -5,20 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamapp.domain import Domain
+from streamapp.domains.domain import Domain
 from streamapp.drift import DriftMonitor
 from streamapp.errors import StreamappError
 from streamapp.evaluation.experiments.sources import Withheld, source_sets
 from streamapp.facts import Type
-from streamapp.learning.arrays import Bools, Ints
-from streamapp.learning.batches import Batch, Batcher
-from streamapp.learning.clashes import ClashTable
+from streamapp.learning.embedding.batches import Batch, Batcher
+from streamapp.learning.embedding.clashes import ClashTable
+from streamapp.learning.embedding.views import View
+from streamapp.learning.embedding.vocabulary import Vocabulary
+from streamapp.learning.features.scaling import compress
 from streamapp.learning.forecaster import make_task
-from streamapp.learning.scaling import compress
-from streamapp.learning.views import View
-from streamapp.learning.vocabulary import Vocabulary
 from streamapp.records import Origin, Snapshot
 from streamapp.sources.messages import Message
+from streamapp.state.arrays import Bools, Ints
 from streamapp.windowing import Ingest, Lifter, Situation
 
 POOL = 40_000

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import Any, TypeAlias
 
-from streamapp.domain import Domain
+from streamapp.domains.domain import Domain
 from streamapp.evaluation.experiments.ablations import ABLATIONS, Run, Scored, run_learner
 from streamapp.evaluation.experiments.recording import Recording, read_snapshots
 from streamapp.evaluation.experiments.studies import Studies

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamapp.learning.arrays import Floats, Ints
-from streamapp.learning.skill import macro_f1
+from streamapp.learning.scoring.skill import macro_f1
+from streamapp.state.arrays import Floats, Ints
 
 BLOCKS = 24
 RESAMPLES = 1000

@@ -8,7 +8,7 @@ import numpy as np
 from streamapp.evaluation.experiments.folds import Fold
 from streamapp.evaluation.experiments.models import spread_over_levels
 from streamapp.evaluation.experiments.recording import Recording
-from streamapp.learning.arrays import Floats, Ints
+from streamapp.state.arrays import Floats, Ints
 
 ARIMA_ORDER = (2, 0, 1)
 ARIMA_WINDOWS = 2000

@@ -13,7 +13,7 @@ from streamapp.evaluation.experiments.scoring import Estimate
 from streamapp.evaluation.experiments.sequences import Arima, lstm
 from streamapp.evaluation.experiments.sources import ALL
 from streamapp.evaluation.experiments.tables import Cell, Table
-from streamapp.learning.arrays import Floats, Ints
+from streamapp.state.arrays import Floats, Ints
 
 PAPER_HORIZONS_S = (21_600, 43_200, 64_800)
 EMBEDDINGS = {"none": "no embedding", "boe": "BOE", "wboe": "WBOE"}

@@ -13,9 +13,9 @@ from streamapp.errors import StreamappError
 from streamapp.kafka.bridge.merging import Item
 from streamapp.kafka.bridge.registry import RecordDecoder
 from streamapp.sources.batches import encode, refusal
-from streamapp.sources.mapping import Mapper
+from streamapp.sources.files.mapping import Mapper
+from streamapp.sources.files.rows import paths, record_rows
 from streamapp.sources.messages import MAX_LEAD_S
-from streamapp.sources.rows import paths, record_rows
 from streamapp.times import to_iso
 
 MAX_EVIDENCE_BYTES = 65_536

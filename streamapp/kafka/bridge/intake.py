@@ -12,8 +12,8 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 
 from streamapp.errors import StreamappError
 from streamapp.kafka.bridge.merging import LOOKAHEAD, Item, merge
-from streamapp.kafka.cluster import REQUEST_TIMEOUT_S
-from streamapp.kafka.settings import KafkaSettings
+from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S
+from streamapp.kafka.client.settings import KafkaSettings
 
 POLL_RECORDS = 5_000
 HELD_RECORDS = 200_000

@@ -12,9 +12,9 @@ from streamapp.kafka.bridge.converting import Converter
 from streamapp.kafka.bridge.intake import Intake, Start
 from streamapp.kafka.bridge.merging import Item
 from streamapp.kafka.bridge.registry import RecordDecoder
-from streamapp.kafka.cluster import REQUEST_TIMEOUT_S
-from streamapp.kafka.producing import produce, transactional_producer
-from streamapp.kafka.settings import KafkaSettings
+from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S
+from streamapp.kafka.client.producing import produce, transactional_producer
+from streamapp.kafka.client.settings import KafkaSettings
 from streamapp.sources.batches import batches
 from streamapp.sources.messages import Message, watermark
 from streamapp.windowing.clock import SourceClock

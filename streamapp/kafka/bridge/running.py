@@ -14,9 +14,9 @@ from streamapp.errors import StreamappError
 from streamapp.kafka.bridge.intake import Start
 from streamapp.kafka.bridge.registry import RecordDecoder, RegistryBusyError
 from streamapp.kafka.bridge.relay import Relay
-from streamapp.kafka.cluster import connect
-from streamapp.kafka.settings import KafkaSettings
-from streamapp.kafka.topics import Layout, create_inputs
+from streamapp.kafka.client.cluster import connect
+from streamapp.kafka.client.settings import KafkaSettings
+from streamapp.kafka.client.topics import Layout, create_inputs
 
 ROUND_S = 0.2
 RETRY_S = 5

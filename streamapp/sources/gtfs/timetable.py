@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import polars as pl
 
 from streamapp.errors import StreamappError
-from streamapp.sources.tables import Table
+from streamapp.sources.files.tables import Table
 
 Folder = Path | zipfile.Path
 

@@ -1,0 +1,128 @@
+"""Algorithm 1, one snapshot at a time."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+import msgspec
+
+from streamapp.domains.pack import DriftSettings
+from streamapp.drift.sudden.estimates import Estimates, Move
+from streamapp.drift.sudden.threshold import Threshold
+from streamapp.facts import Entailment, Type, Value, sort_key
+from streamapp.reasoning import Explanation, Materialisation, Reasoner
+from streamapp.state import State
+
+
+@dataclass(frozen=True)
+class Detection:
+    """What one snapshot changed."""
+
+    significance: float = 0.0
+    evidence: list[Move] = field(default_factory=list)
+    """The prediction changes of Definition 4, the most surprising first."""
+    sudden: bool = False
+    """What flipped in this very snapshot is significant without any help from earlier flips."""
+    clashes: dict[Entailment, Explanation] = field(default_factory=dict)
+    """For a significant change, why each piece of evidence contradicts what held before."""
+
+    @property
+    def disruptive(self) -> bool:
+        return bool(self.clashes)
+
+    @property
+    def drifted(self) -> bool:
+        return self.sudden or self.disruptive
+
+
+class Detector:
+    """Finds significant changes that are sudden (Definition 5) or disruptive (Definition 6)."""
+
+    def __init__(self, reasoner: Reasoner, settings: DriftSettings, ignored: Collection[str] = ()) -> None:
+        """`ignored` holds the IRIs of individuals, classes and properties that are never evidence."""
+        self._reasoner, self._settings, self._ignored = reasoner, settings, frozenset(ignored)
+        self.estimates = Estimates(settings.half_life)
+        self._threshold = Threshold(settings.min_significance, settings.alarm_rate)
+        self._previous: set[Entailment] = set()
+        self._known_sources: set[str] = set()
+        self._breadth = 0
+
+    def update(self, materialisation: Materialisation, live_sources: Collection[str] = ()) -> Detection:
+        current = {fact for fact in materialisation.entailments if self._watched(fact)}
+        moves = self.estimates.update(current, _inputs(materialisation, live_sources))
+        previous, self._previous = self._previous, current
+        candidates = previous | current
+        # What little is left during an outage must not pass for the whole.
+        self._known_sources.update(live_sources)
+        outage = len(live_sources) < len(self._known_sources)
+        self._breadth = max(len(candidates), self._breadth if outage else 1)
+
+        evidence = [move for move in moves if self._is_change(move) and move.fact in candidates]
+        evidence.sort(key=lambda move: (not move.rising, -move.surprise, sort_key(move.fact)))
+        significance, threshold = len(evidence) / self._breadth, self._threshold.value
+        self._threshold.history.append(significance)
+        # Line 5 skips snapshots with nothing new. Here "new" is against what the estimates remember.
+        new = [move.fact for move in evidence if move.rising]
+        if significance < threshold or not new:
+            return Detection(significance, evidence)
+        flips = sum((move.fact in previous) != move.rising for move in evidence)
+        return Detection(
+            significance, evidence, flips / self._breadth >= threshold, self._clashes(new, previous)
+        )
+
+    def _watched(self, fact: Entailment) -> bool:
+        name = fact.cls if isinstance(fact, Type) else fact.property
+        return name not in self._ignored and fact.subject not in self._ignored
+
+    def _is_change(self, move: Move) -> bool:
+        settings = self._settings
+        size = move.surprise if settings.relative else abs(move.after - move.before)
+        return size >= settings.epsilon and self.estimates.sightings(move.fact.subject) > settings.warm_up
+
+    def _clashes(self, new: list[Entailment], previous: set[Entailment]) -> dict[Entailment, Explanation]:
+        """(31): first against an individual's remembered classes, which is cheap, then the last snapshot."""
+        clashes: dict[Entailment, Explanation] = {}
+        for fact in new:
+            rival = self._rival(fact) if isinstance(fact, Type) else None
+            if rival and (explanation := self._reasoner.explain(None, [rival, fact])):
+                clashes[fact] = explanation
+                if len(clashes) == self._settings.max_evidence:
+                    break
+        if not clashes and not self._reasoner.consistent(previous, new):
+            explanation = self._reasoner.explain(None, sorted(previous.union(new), key=sort_key))
+            clashes = {fact: explanation for fact in new if explanation and fact in explanation.assertions}
+        return clashes
+
+    def _rival(self, fact: Type) -> Type | None:
+        for other in self.estimates.remembered(fact.subject):
+            if isinstance(other, Type) and self._reasoner.disjoint(fact.cls, other.cls):
+                return other
+        return None
+
+    def state(self) -> State:
+        return {
+            "estimates": self.estimates.state(),
+            "significances": list(self._threshold.history),
+            "previous": sorted(self._previous, key=sort_key),
+            "sources": sorted(self._known_sources),
+            "breadth": self._breadth,
+        }
+
+    def restore(self, state: State) -> None:
+        self.estimates.restore(state["estimates"])
+        self._threshold.history.clear()
+        self._threshold.history.extend(state["significances"])
+        self._previous = msgspec.convert(state["previous"], set[Entailment])
+        self._known_sources = set(state["sources"])
+        self._breadth = state["breadth"]
+
+
+def _inputs(materialisation: Materialisation, live_sources: Iterable[str]) -> dict[str, frozenset[str]]:
+    """For each individual, the sources that are live and the data properties that it has values for."""
+    properties = defaultdict(list)
+    for assertion in materialisation.assertions:
+        if isinstance(assertion, Value):
+            properties[assertion.subject].append(assertion.property)
+    sources = frozenset(live_sources)
+    subjects = {fact.subject for fact in materialisation.entailments}
+    return {subject: sources.union(properties.get(subject, ())) for subject in subjects}

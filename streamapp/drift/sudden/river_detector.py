@@ -1,0 +1,74 @@
+"""Algorithm 1 behind River's interface for drift detectors."""
+
+from collections.abc import Iterable
+
+from river import base
+
+from streamapp.domains.pack import DriftSettings
+from streamapp.drift.sudden.detector import Detector
+from streamapp.facts import Entailment, Fact
+from streamapp.reasoning import Reasoner
+
+
+class SemanticDriftDetector(base.DriftDetector):
+    """Takes one snapshot's assertions per update, where River's own detectors take a number.
+
+    The parameters are those of a pack's [drift] table.
+
+    >>> from streamapp import Domain, Type, Value
+    >>> domain = Domain.load("dublin")
+    >>> iri = domain.pack.iri
+    >>> detector = SemanticDriftDetector(domain.reasoner)
+    >>> for delay in [30] * 10 + [900]:
+    ...     detector.update([Type(iri("46A"), iri("Route")), Value(iri("46A"), iri("meanDelay"), delay)])
+    >>> detector.drift_detected, detector.disruptive
+    (True, True)
+    >>> [domain.ontology.describe(fact) for fact in detector.obsolete]
+    ['46A is Free']
+
+    Chen, Lécué, Pan, Deng and Chen, "Knowledge Graph Embeddings for Dealing with Concept Drift in
+    Machine Learning", section 4.
+    """
+
+    def __init__(
+        self,
+        reasoner: Reasoner,
+        half_life: float = 6,
+        epsilon: float = 0.9,
+        min_significance: float = 0.1,
+        alarm_rate: float | None = None,
+        warm_up: int = 6,
+    ) -> None:
+        super().__init__()
+        if half_life <= 0 or not all(
+            0 < share <= 1 for share in (epsilon, min_significance, alarm_rate or 1)
+        ):
+            raise ValueError(
+                "half_life must be positive, and epsilon, min_significance and alarm_rate in (0, 1]"
+            )
+        self.reasoner = reasoner
+        self.half_life = half_life
+        self.epsilon = epsilon
+        self.min_significance = min_significance
+        self.alarm_rate = alarm_rate
+        self.warm_up = warm_up
+        settings = DriftSettings(
+            half_life=half_life,
+            epsilon=epsilon,
+            min_significance=min_significance,
+            alarm_rate=alarm_rate,
+            warm_up=warm_up,
+        )
+        self._detector = Detector(reasoner, settings)
+        self.significance = 0.0
+        self.sudden = self.disruptive = False
+        self.new: list[Entailment] = []
+        self.obsolete: list[Entailment] = []
+
+    def update(self, x: Iterable[Fact]) -> None:  # type: ignore[override]
+        detection = self._detector.update(self.reasoner.materialise(x))
+        self._drift_detected = detection.drifted
+        self.significance = detection.significance
+        self.sudden, self.disruptive = detection.sudden, detection.disruptive
+        self.new = [move.fact for move in detection.evidence if move.rising]
+        self.obsolete = [move.fact for move in detection.evidence if not move.rising]

@@ -1,0 +1,1 @@
+"""Plain Kafka clients: settings, topics, permissions, reading and producing."""

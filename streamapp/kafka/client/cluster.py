@@ -1,0 +1,58 @@
+"""First contact with a cluster, and its failures in one readable line."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient
+
+from streamapp.errors import StreamappError
+from streamapp.kafka.client.settings import KafkaSettings
+
+REQUEST_TIMEOUT_S = 30.0
+CONNECT_TIMEOUT_S = 15.0
+
+
+def connect(settings: KafkaSettings, timeout: float = CONNECT_TIMEOUT_S) -> AdminClient:
+    """An admin client that has reached the cluster and logged in."""
+    errors: list[KafkaError] = []
+    config = settings.client_config()
+    config["error_cb"] = errors.append
+    with kafka_errors("the Kafka settings were refused"):
+        admin = AdminClient(config)
+    deadline = time.monotonic() + timeout
+    wait = 1.0
+    while True:
+        try:
+            admin.list_topics(timeout=wait)
+        except KafkaException:
+            admin.poll(0)
+        else:
+            return admin
+        for error in errors:
+            if error.code() == KafkaError._AUTHENTICATION:
+                raise StreamappError(f"Kafka at {settings.broker} refused the login: {_reason(error)}")
+            if error.code() == KafkaError._SSL:
+                raise StreamappError(f"no TLS connection to Kafka at {settings.broker}: {_reason(error)}")
+        if time.monotonic() > deadline:
+            causes = [_reason(error) for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
+            raise StreamappError(
+                f"cannot reach Kafka at {settings.broker}: {causes[-1] if causes else 'no answer'}"
+            )
+        wait += 1
+
+
+@contextmanager
+def kafka_errors(doing: str) -> Iterator[None]:
+    """Turns the client library's exception into one that users are meant to read."""
+    try:
+        yield
+    except KafkaException as error:
+        raise StreamappError(f"{doing}: {_reason(error.args[0])}") from error
+
+
+def _reason(error: KafkaError) -> str:
+    """librdkafka's text without the address before it and the connection state after it."""
+    return re.sub(r"^\S+/(bootstrap|\d+): | \(after \d+ms in state.*", "", error.str())

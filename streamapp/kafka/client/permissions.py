@@ -1,0 +1,92 @@
+"""The ACLs that each role needs, and a check of the worker's at start."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import AclOperation, AdminClient  # type: ignore[attr-defined]
+
+from streamapp.errors import StreamappError
+from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S
+from streamapp.kafka.client.producing import transactional_producer
+from streamapp.kafka.client.settings import KafkaSettings
+from streamapp.records import OUTPUTS, STATE, Snapshot
+
+_DENIED = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+}
+
+
+@dataclass(frozen=True)
+class Acl:
+    """Read and Write each imply Describe."""
+
+    role: Literal["worker", "producer", "dashboard"]
+    resource: Literal["topic", "group", "transactional-id"]
+    name: str
+    operations: tuple[str, ...]
+    prefixed: bool = False
+
+
+def needed_acls(settings: KafkaSettings, sources: Iterable[str]) -> list[Acl]:
+    inputs = [settings.topic(source) for source in sources]
+    outputs = [settings.topic(record.topic) for record in OUTPUTS]
+    recovered_from = [settings.topic(Snapshot.topic), settings.topic(STATE)]
+    return [
+        *(Acl("worker", "topic", topic, ("Read",)) for topic in inputs),
+        *(Acl("worker", "topic", topic, ("Read", "Write", "DescribeConfigs")) for topic in recovered_from),
+        *(Acl("worker", "topic", topic, ("Write",)) for topic in outputs if topic not in recovered_from),
+        Acl("worker", "group", settings.group, ("Read",)),
+        Acl("worker", "transactional-id", f"{settings.group}-", ("Write",), prefixed=True),
+        *(Acl("producer", "topic", topic, ("Write",)) for topic in inputs),
+        *(Acl("dashboard", "topic", topic, ("Read",)) for topic in outputs),
+    ]
+
+
+def check_worker_permissions(admin: AdminClient, settings: KafkaSettings, sources: Iterable[str]) -> None:
+    """Names everything that is missing at once, topics included."""
+    acls = [acl for acl in needed_acls(settings, sources) if acl.role == "worker"]
+    if problems := [problem for acl in acls for problem in _problems(admin, settings, acl)]:
+        raise StreamappError(
+            f"{'; '.join(problems)}. `streamapp topics` prints the topics and ACLs to set up"
+        )
+
+
+def _problems(admin: AdminClient, settings: KafkaSettings, acl: Acl) -> Iterator[str]:
+    try:
+        allowed = _allowed(admin, settings, acl)
+    except KafkaException as exception:
+        error = exception.args[0]
+        if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+            yield f"the topic {acl.name} does not exist"
+            return
+        if error.code() not in _DENIED:
+            # A group that is new, or whose coordinator is still loading, cannot be described.
+            if acl.resource == "group":
+                return
+            raise
+        allowed = []
+    if allowed is None or AclOperation.ALL in allowed:
+        return
+    names = {operation.name.replace("_", "") for operation in allowed}
+    if lacking := [operation for operation in acl.operations if operation.upper() not in names]:
+        yield f"this login lacks {' and '.join(lacking)} on {acl.resource} {acl.name}{'*' * acl.prefixed}"
+
+
+def _allowed(admin: AdminClient, settings: KafkaSettings, acl: Acl) -> list[AclOperation] | None:
+    """None if the broker does not say."""
+    if acl.resource == "transactional-id":
+        # An id of its own, so that no running worker is fenced.
+        producer = transactional_producer(settings, f"{settings.group}-check")
+        producer.init_transactions(2 * REQUEST_TIMEOUT_S)
+        return [AclOperation.WRITE]
+    options = {"include_authorized_operations": True, "request_timeout": REQUEST_TIMEOUT_S}
+    if acl.resource == "group":
+        described = admin.describe_consumer_groups([acl.name], **options)
+    else:
+        described = admin.describe_topics(TopicCollection([acl.name]), **options)
+    allowed: list[AclOperation] | None = described[acl.name].result().authorized_operations
+    return allowed

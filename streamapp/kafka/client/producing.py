@@ -1,0 +1,107 @@
+"""Producing to Kafka, with every failure reported."""
+
+from collections.abc import Iterable
+from types import TracebackType
+from typing import Any, Self
+
+from confluent_kafka import KafkaError, Producer
+
+from streamapp.errors import StreamappError
+from streamapp.kafka.client.cluster import connect, kafka_errors
+from streamapp.kafka.client.settings import KafkaSettings
+from streamapp.kafka.client.topics import MAX_RECORD_BYTES, Layout, create_inputs
+from streamapp.sources.messages import Message
+
+TRANSACTION_TIMEOUT_S = 60
+_DELIVERY_TIMEOUT_MS = 120_000
+
+
+def producer_config(settings: KafkaSettings) -> dict[str, Any]:
+    return {
+        **settings.client_config(),
+        # librdkafka's default hash differs from that of Java's producers, which the workers follow.
+        "partitioner": "murmur2_random",
+        "enable.idempotence": True,
+        "compression.type": "lz4",
+        "message.max.bytes": MAX_RECORD_BYTES,
+        "queue.buffering.max.kbytes": 64 * 1024,
+    }
+
+
+def transactional_producer(settings: KafkaSettings, transactional_id: str) -> Producer:
+    return Producer(
+        {
+            **producer_config(settings),
+            "transactional.id": transactional_id,
+            "transaction.timeout.ms": TRANSACTION_TIMEOUT_S * 1000,
+            # Under the 1 MB that a topic takes by default, also when a batch does not compress.
+            "batch.size": 900_000,
+            # Its notices repeat the exceptions that callers report.
+            "log_level": 0,
+        }
+    )
+
+
+def produce(producer: Producer, topic: str, value: bytes | None, key: str, **options: Any) -> None:
+    """Queues a record, and waits for room if the queue is full."""
+    while True:
+        try:
+            return producer.produce(topic, value, key.encode(), **options)
+        except BufferError:
+            producer.poll(0.05)
+
+
+class InputProducer:
+    """Sends messages to the input topics, in order, keyed by stream. Creates the topics that are missing.
+
+    Leaving the `with` block waits until Kafka has every message. A message that could not be delivered
+    within two minutes raises StreamappError from a later call.
+    """
+
+    def __init__(self, settings: KafkaSettings, sources: Iterable[str], layout: Layout | None = None) -> None:
+        self._settings = settings
+        self._failure: str | None = None
+        if not settings.in_memory:
+            create_inputs(connect(settings), settings, sources, layout or Layout())
+        self._producer = Producer(
+            {
+                **producer_config(settings),
+                "message.timeout.ms": _DELIVERY_TIMEOUT_MS,
+                "delivery.report.only.error": True,
+                "on_delivery": self._on_failure,
+            }
+        )
+
+    def send(self, message: Message) -> None:
+        topic = self._settings.topic(message.source)
+        with kafka_errors(f"cannot write to {topic}"):
+            produce(self._producer, topic, message.payload, message.stream)
+            self._producer.poll(0)
+        self._raise_failure()
+
+    def flush(self) -> None:
+        """Waits until Kafka has everything sent so far."""
+        with kafka_errors("cannot write to Kafka"):
+            while self._producer.flush(0.2):
+                self._raise_failure()
+        self._raise_failure()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if error is None:
+            self.flush()
+        else:
+            self._producer.flush(2)
+            self._producer.purge()
+
+    def _on_failure(self, error: KafkaError | None, record: Any) -> None:
+        if error and not self._failure:
+            self._failure = f"cannot write to {record.topic()}: {error.str()}"
+
+    def _raise_failure(self) -> None:
+        if self._failure:
+            raise StreamappError(self._failure)

@@ -1,0 +1,118 @@
+"""Reading a known stretch of one partition, outside any consumer group."""
+
+import time
+from collections.abc import Iterator
+from datetime import datetime
+
+from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+
+from streamapp.errors import StreamappError
+from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S
+from streamapp.kafka.client.settings import KafkaSettings
+
+# A topic is listed a little before its partitions can be read.
+_NO_LEADER_YET = {
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+}
+
+
+def reader(settings: KafkaSettings) -> Consumer:
+    """A consumer of committed records, to be given its partitions with assign()."""
+    return Consumer(
+        {
+            **settings.client_config(),
+            "group.id": f"{settings.group}-reader",  # The library insists on one; it is never joined.
+            "enable.auto.commit": False,
+            "isolation.level": "read_committed",
+            "enable.partition.eof": True,
+            "auto.offset.reset": "earliest",
+            "fetch.wait.max.ms": 20,
+            "fetch.queue.backoff.ms": 20,
+            "queued.max.messages.kbytes": 16 * 1024,
+        }
+    )
+
+
+class PartitionLog:
+    """One partition of one topic. Every call may block, and raises KafkaException on a timeout."""
+
+    def __init__(self, settings: KafkaSettings, admin: AdminClient, topic: str, partition: int) -> None:
+        self.topic = topic
+        self.partition = partition
+        self._settings = settings
+        self._admin = admin
+
+    def start(self) -> int:
+        return self._offset(OffsetSpec.earliest())  # type: ignore[no-untyped-call]
+
+    def end(self) -> int:
+        """Past open transactions too, so that a reader waits for them and misses nothing behind them."""
+        return self._offset(OffsetSpec.latest())  # type: ignore[no-untyped-call]
+
+    def offset_at(self, moment: datetime) -> int:
+        """Of the first record whose Kafka timestamp is at or after this moment, else the end."""
+        end = self.end()
+        offset = self._offset(OffsetSpec.for_timestamp(max(0, int(moment.timestamp() * 1000))))
+        return offset if offset >= 0 else end
+
+    def read(self, start: int, end: int) -> Iterator[Message]:
+        """The committed records from start up to, and not including, end."""
+        if start >= end:
+            return
+        consumer = reader(self._settings)
+        try:
+            consumer.assign([TopicPartition(self.topic, self.partition, start)])
+            while True:
+                record = _next_record(consumer)
+                # Transactions and compaction leave gaps, so the offset before `end` may never be seen.
+                offset = record.offset() or 0
+                if offset >= end:
+                    return
+                if not record.error():
+                    yield record
+                    if offset == end - 1:
+                        return
+        finally:
+            consumer.close()
+
+    def _offset(self, spec: OffsetSpec) -> int:
+        deadline = time.monotonic() + REQUEST_TIMEOUT_S
+        while True:
+            (outcome,) = self._admin.list_offsets(
+                {TopicPartition(self.topic, self.partition): spec},
+                isolation_level=IsolationLevel.READ_UNCOMMITTED,
+                request_timeout=REQUEST_TIMEOUT_S,
+            ).values()
+            try:
+                return int(outcome.result().offset)
+            except KafkaException as exception:
+                if exception.args[0].code() not in _NO_LEADER_YET or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.2)
+
+
+def lost_input(topic: str, partition: int, offset: int) -> StreamappError:
+    return StreamappError(
+        f"INPUT LOST: the next offset to read, {offset} of {topic} partition {partition}, is not in Kafka. "
+        "Retention removed it, or the topic was made anew. To go on from the oldest reading that is left, "
+        "start once with --skip-lost-input"
+    )
+
+
+def _next_record(consumer: Consumer) -> Message:
+    """A record, or the notice that the partition's end has been reached."""
+    deadline = time.monotonic() + REQUEST_TIMEOUT_S
+    while time.monotonic() < deadline:
+        if (record := consumer.poll(0.5)) is None:
+            continue
+        error = record.error()
+        if error is None or error.code() == KafkaError._PARTITION_EOF:
+            return record
+        # The reader looks its group's coordinator up unasked, and needs no answer.
+        if error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
+            raise KafkaException(error)
+    raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "timed out reading saved state"))

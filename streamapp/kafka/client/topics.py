@@ -1,0 +1,129 @@
+"""The topics that a deployment needs, and their creation."""
+
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from aiokafka.partitioner import murmur2
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewTopic
+
+from streamapp.errors import StreamappError
+from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S, kafka_errors
+from streamapp.kafka.client.settings import KafkaSettings
+from streamapp.records import OUTPUTS, STATE, Snapshot, Status
+
+MAX_RECORD_BYTES = 16 * 2**20
+_DAY_S = 86_400
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How missing topics are created. Existing ones are never changed."""
+
+    partitions: int | None = None
+    """None follows the input topics that exist, or else is 1."""
+    replication: int | None = None
+    """None is the cluster's default."""
+    retention_s: int = 7 * _DAY_S
+
+
+def partition_of(stream: str, partitions: int) -> int:
+    """Where a Java producer puts this key.
+
+    >>> partition_of("dublin", 1), partition_of("dublin", 8)
+    (0, 5)
+    """
+    return int(murmur2(stream.encode()) & 0x7FFFFFFF) % partitions
+
+
+def input_topics(
+    settings: KafkaSettings, sources: Iterable[str], layout: Layout
+) -> dict[str, dict[str, str]]:
+    """Each topic with its settings."""
+    return {settings.topic(source): {"retention.ms": str(layout.retention_s * 1000)} for source in sources}
+
+
+def output_topics(settings: KafkaSettings, layout: Layout) -> dict[str, dict[str, str]]:
+    """Each topic that workers write, with its settings."""
+    # The snapshots are small, and are what a changed pack is learned again from.
+    retention_ms = {Snapshot.topic: -1, Status.topic: _DAY_S * 1000}
+    topics = {
+        settings.topic(record.topic): {
+            "cleanup.policy": "delete",
+            "retention.ms": str(retention_ms.get(record.topic, layout.retention_s * 1000)),
+            "max.message.bytes": str(MAX_RECORD_BYTES),
+        }
+        for record in OUTPUTS
+    }
+    # Only closed segments are compacted, so small ones keep old checkpoints from piling up.
+    topics[settings.topic(STATE)] = {"cleanup.policy": "compact", "segment.bytes": str(64 * 2**20)}
+    return topics
+
+
+def partition_counts(admin: AdminClient, topics: Iterable[str]) -> dict[str, int]:
+    """Of those topics that exist and that we may see."""
+    with kafka_errors("cannot list the topics"):
+        found = admin.list_topics(timeout=REQUEST_TIMEOUT_S).topics
+    return {topic: len(found[topic].partitions) for topic in topics if topic in found}
+
+
+def input_partitions(admin: AdminClient, inputs: Iterable[str], wanted: int | None) -> int:
+    """The one number of partitions that the input topics have, or will be created with."""
+    counts = partition_counts(admin, inputs)
+    found = ", ".join(f"{topic} has {count}" for topic, count in counts.items())
+    if len(set(counts.values())) > 1:
+        raise StreamappError(f"the input topics must have the same number of partitions, but {found}")
+    count = next(iter(counts.values()), wanted or 1)
+    if wanted not in (None, count):
+        raise StreamappError(f"--partitions is {wanted}, but {found}; existing topics are not changed")
+    return count
+
+
+def create_inputs(
+    admin: AdminClient, settings: KafkaSettings, sources: Iterable[str], layout: Layout
+) -> None:
+    inputs = input_topics(settings, sources, layout)
+    create_missing(admin, inputs, input_partitions(admin, inputs, layout.partitions), layout.replication)
+
+
+def create_all(
+    admin: AdminClient, settings: KafkaSettings, sources: Collection[str], layout: Layout
+) -> list[str]:
+    """Creates the missing inputs and outputs, and returns their names."""
+    inputs = input_topics(settings, sources, layout)
+    partitions = input_partitions(admin, inputs, layout.partitions)
+    return create_missing(admin, inputs | output_topics(settings, layout), partitions, layout.replication)
+
+
+def create_missing(
+    admin: AdminClient, topics: Mapping[str, dict[str, str]], partitions: int, replication: int | None
+) -> list[str]:
+    """Returns the names of the topics that were missing, once they all exist."""
+    missing = sorted(topics.keys() - partition_counts(admin, topics).keys())
+    if not missing:
+        return []
+    requests = [NewTopic(topic, partitions, replication or -1, config=topics[topic]) for topic in missing]
+    for topic, outcome in admin.create_topics(requests, request_timeout=REQUEST_TIMEOUT_S).items():
+        with kafka_errors(f"cannot create the topic {topic}"):
+            try:
+                outcome.result()
+            except KafkaException as error:
+                if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                    raise StreamappError(
+                        f"the topic {topic} is missing or hidden, and this login lacks Create on it; "
+                        "`streamapp topics` prints the topics and ACLs to set up"
+                    ) from error
+                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                    raise
+    _wait_until_listed(admin, missing)
+    return missing
+
+
+def _wait_until_listed(admin: AdminClient, topics: Sequence[str]) -> None:
+    deadline = time.monotonic() + REQUEST_TIMEOUT_S
+    while absent := set(topics) - partition_counts(admin, topics).keys():
+        if time.monotonic() > deadline:
+            raise StreamappError(f"the topic {min(absent)} was created, but does not appear")
+        time.sleep(0.1)

@@ -1,0 +1,116 @@
+"""The worker's Prometheus metrics."""
+
+from collections import Counter as Tally
+from collections.abc import Iterable, Iterator, Mapping
+from typing import get_args
+from weakref import WeakKeyDictionary
+
+from prometheus_client import CollectorRegistry, Counter, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from streamapp.kafka.checkpoints.journal import Commit
+from streamapp.kafka.checkpoints.stream_learner import StreamLearner
+from streamapp.kafka.worker.partition import Partition
+from streamapp.records import Cause, DeadLetter, Snapshot, Status
+
+_GAUGES = {
+    "partition_ready": ("1 once the partition is recovered.", ["partition"]),
+    "input_lag_messages": ("Input offsets not yet windowed.", ["partition", "source"]),
+    "watermark_timestamp_seconds": ("Every window that ends by this event time is closed.", ["stream"]),
+    "source_stale": ("1 if the source should have had something to say, and had not.", ["stream", "source"]),
+    "episode_open": ("1 during a drift episode.", ["stream"]),
+    "drift_significance": ("The significance of the last window.", ["stream"]),
+    "macro_f1": ("Running macro F1 of the forecasts.", ["stream", "horizon_s"]),
+    "persistence_macro_f1": ("The same for forecasting no change.", ["stream", "horizon_s"]),
+    "brier_score": ("Running Brier score of the forecasts.", ["stream", "horizon_s"]),
+    "checkpoint_bytes": ("Size of this worker's last checkpoint, before compression.", ["stream"]),
+}
+
+_Sample = tuple[str, list[str], float | None]
+
+
+class Metrics(Collector):
+    """Counters count what was committed. Gauges cover only what the worker owns now."""
+
+    def __init__(self, sources: Iterable[str]) -> None:
+        self.registry = CollectorRegistry()
+        self.recoveries = self._counter("recoveries", "Times that a partition was loaded from Kafka.")
+        self._readings = self._counter("readings", "Readings in closed windows.", "stream")
+        self._records = self._counter("records", "Records published.", "stream", "topic")
+        self._dead = self._counter("dead_letters", "Refused messages and readings.", "source", "cause")
+        self._stage_seconds = self._counter("stage_seconds", "Time spent in each stage.", "stage")
+        self._seconds_seen: WeakKeyDictionary[object, dict[str, float]] = WeakKeyDictionary()
+        self._gauges: list[GaugeMetricFamily] = []
+        # A series that first appears at 1 shows no increase.
+        for source in sources:
+            for cause in get_args(Cause):
+                self._dead.labels(source, cause)
+        self.registry.register(self)
+        ProcessCollector(registry=self.registry)
+
+    def collect(self) -> list[GaugeMetricFamily]:
+        return self._gauges
+
+    def count(self, commit: Commit, seconds: float) -> None:
+        self._stage_seconds.labels("commit").inc(seconds)
+        published: Tally[tuple[str, str]] = Tally()
+        for record in commit.records:
+            if isinstance(record, DeadLetter):
+                self._dead.labels(record.source, record.cause).inc()
+                continue
+            published[record.stream, record.topic] += 1
+            if isinstance(record, Snapshot):
+                self._readings.labels(record.stream).inc(record.readings)
+        for labels, count in published.items():
+            self._records.labels(*labels).inc(count)
+
+    def observe(self, partitions: Mapping[int, Partition | None], statuses: list[Status]) -> None:
+        gauges = {
+            name: GaugeMetricFamily(f"streamapp_{name}", text, labels=labels)
+            for name, (text, labels) in _GAUGES.items()
+        }
+        for name, labels, value in _samples(partitions, statuses):
+            if value is not None:
+                gauges[name].add_metric(labels, value)
+        self._gauges = list(gauges.values())
+        for partition in filter(None, partitions.values()):
+            self._add_seconds(partition, {"ingest": partition.ingest_seconds})
+            for learner in partition.learners.values():
+                self._add_seconds(learner, learner.pipeline.seconds)
+
+    def _add_seconds(self, spender: object, totals: Mapping[str, float]) -> None:
+        seen = self._seconds_seen.get(spender, {})
+        for stage, seconds in totals.items():
+            self._stage_seconds.labels(stage).inc(seconds - seen.get(stage, 0))
+        self._seconds_seen[spender] = dict(totals)
+
+    def _counter(self, name: str, text: str, *labels: str) -> Counter:
+        return Counter(f"streamapp_{name}", text, labels, registry=self.registry)
+
+
+def _samples(partitions: Mapping[int, Partition | None], statuses: list[Status]) -> Iterator[_Sample]:
+    for number, partition in partitions.items():
+        yield "partition_ready", [str(number)], partition is not None
+        if partition:
+            for source, inbox in partition.inboxes.items():
+                yield "input_lag_messages", [str(number), source], inbox.lag
+            for stream, learner in partition.learners.items():
+                yield from _learner_samples(stream, learner)
+    for status in statuses:
+        if status.watermark:
+            yield "watermark_timestamp_seconds", [status.stream], status.watermark.timestamp()
+        for source in status.lag:
+            yield "source_stale", [status.stream, source], source in status.stale
+
+
+def _learner_samples(stream: str, learner: StreamLearner) -> Iterator[_Sample]:
+    yield "episode_open", [stream], learner.pipeline.episode_open
+    yield "checkpoint_bytes", [stream], learner.checkpoint_bytes or None
+    if learner.scores:
+        yield "drift_significance", [stream], learner.scores.significance
+        for score in learner.scores.horizons:
+            labels = [stream, str(score.horizon_s)]
+            yield "macro_f1", labels, score.macro_f1
+            yield "persistence_macro_f1", labels, score.persistence_macro_f1
+            yield "brier_score", labels, score.brier

@@ -1,0 +1,156 @@
+"""The work of one partition number, in memory. It does no I/O."""
+
+import time
+from collections import deque
+from collections.abc import Mapping
+
+from streamapp.domains.domain import Domain
+from streamapp.kafka.checkpoints.journal import Commit
+from streamapp.kafka.checkpoints.manifest import Position
+from streamapp.kafka.checkpoints.stream_learner import StreamLearner
+from streamapp.kafka.client.topics import partition_of
+from streamapp.kafka.worker.inbox import Fetched, Inbox
+from streamapp.pipeline import Pipeline
+from streamapp.records import DeadLetter, Origin, Record, Snapshot
+from streamapp.state import encode_state
+from streamapp.windowing import Ingest
+
+MAX_LEAD = 4
+"""A source this many windows ahead of the slowest is left unread in Kafka."""
+
+_COMMIT_EVERY_S = 0.25
+_QUIET_COMMIT_EVERY_S = 5.0
+_MAX_OUTBOX_KB = 20_000
+# One turn of the ingest agent, so that other partitions get theirs.
+_TURN_S = 0.1
+_TURN_SNAPSHOTS = 8
+# Between looks at which source is furthest behind.
+_RUN_MESSAGES = 32
+_RUN_BYTES = 32_768
+
+
+class Partition:
+    """Messages pass from the inboxes through `ingest` to `closed`, and through `learners` to the outbox."""
+
+    def __init__(self, domain: Domain, number: int, partitions: int) -> None:
+        self.number = number
+        self.inboxes: dict[str, Inbox] = {}
+        self.ingest = Ingest(domain.pack, self._check_stream)
+        self.closed: deque[Snapshot] = deque()
+        self.learners: dict[str, StreamLearner] = {}
+        self.sealed: Commit | None = None
+        """The commit that is being written, if any."""
+        self.ingest_seconds = 0.0
+        self._domain = domain
+        self._partitions = partitions
+        self._outbox: list[Record] = []
+        self._outbox_kb = 0  # Roughly: one for each record, and the bytes of dead letters.
+        self._sealed_offsets: dict[str, int] = {}
+        self._sealed_at = 0.0
+        self._seal_cost_s = 0.0
+
+    def receive(self, fetched: Mapping[str, Fetched]) -> None:
+        for inbox in self.inboxes.values():
+            if inbox.topic in fetched:
+                inbox.receive(fetched[inbox.topic])
+
+    def window(self) -> None:
+        """Takes one turn at the inboxes, unless the learner or the journal is behind."""
+        if self.closed or self._outbox_kb > _MAX_OUTBOX_KB:
+            return
+        started = time.monotonic()
+        while len(self.closed) < _TURN_SNAPSHOTS and time.monotonic() - started < _TURN_S:
+            if (source := self._next_source()) is None:
+                break
+            self._feed(source)
+        caught_up = [source for source, inbox in self.inboxes.items() if inbox.caught_up]
+        self.closed += self.ingest.tick(time.time(), caught_up)
+        self.ingest_seconds += time.monotonic() - started
+
+    def learn(self, snapshot: Snapshot, publish: bool = True) -> None:
+        if snapshot.stream not in self.learners:
+            pipeline = Pipeline(self._domain, snapshot.stream)
+            self.learners[snapshot.stream] = StreamLearner(pipeline, Position())
+        learner = self.learners[snapshot.stream]
+        if learner.has_learned(snapshot):
+            return
+        records = learner.learn(snapshot)
+        # No checkpoint partway through a replay: the journal would not know where its next snapshot lies.
+        if publish:
+            learner.checkpoint_if_due(len(self.learners))
+            self._outbox += [snapshot, *records]
+            self._outbox_kb += 1 + len(records)
+
+    def seal_if_due(self) -> None:
+        waited = time.monotonic() - self._sealed_at
+        if self.closed or self.sealed or waited < max(_COMMIT_EVERY_S, 10 * self._seal_cost_s):
+            return
+        for learner in self.learners.values():
+            learner.checkpoint_if_due(len(self.learners))
+        has_news = self._outbox or any(learner.has_checkpoint for learner in self.learners.values())
+        overdue = waited > max(_QUIET_COMMIT_EVERY_S, 100 * self._seal_cost_s)
+        if has_news or (overdue and self._offsets() != self._sealed_offsets):
+            self.seal()
+
+    def seal(self) -> Commit:
+        """Offsets, open windows and outputs agree only once every closed window has been learned."""
+        assert not self.closed
+        started = time.monotonic()
+        self.sealed = Commit(
+            records=self._outbox,
+            offsets=self._offsets(),
+            ingest=encode_state(self.ingest.state()),
+            positions={stream: learner.position for stream, learner in self.learners.items()},
+            checkpoints={
+                stream: checkpoint
+                for stream, learner in self.learners.items()
+                if (checkpoint := learner.take_checkpoint())
+            },
+        )
+        self._outbox, self._outbox_kb = [], 0
+        self._sealed_offsets, self._sealed_at = self.sealed.offsets, time.monotonic()
+        self._seal_cost_s = self._sealed_at - started
+        return self.sealed
+
+    @property
+    def busy(self) -> bool:
+        """Has work that needs nothing more from Kafka."""
+        return bool(self.closed) or (self._outbox_kb <= _MAX_OUTBOX_KB and self._next_source() is not None)
+
+    @property
+    def in_contact(self) -> bool:
+        """Kafka is not asked about a topic whose last fetch is still being worked off, or is held back."""
+        return self.busy or any(inbox.in_contact for inbox in self.inboxes.values())
+
+    def _offsets(self) -> dict[str, int]:
+        return {inbox.topic: inbox.offset for inbox in self.inboxes.values()}
+
+    def _next_source(self) -> str | None:
+        leads = {source: self.ingest.lead(source) for source, inbox in self.inboxes.items() if inbox}
+        # A source may lead in one stream and be awaited in another. Holding it would stall both.
+        free = [s for s, lead in leads.items() if lead < MAX_LEAD or s in self.ingest.waiting_for()]
+        return min(free, key=leads.__getitem__, default=None)
+
+    def _feed(self, source: str) -> None:
+        inbox, size = self.inboxes[source], 0
+        for _ in range(min(len(inbox), _RUN_MESSAGES)):
+            message = inbox.take()
+            origin = Origin(inbox.topic, self.number, message.offset)
+            for record in self.ingest.feed(source, message.value, origin):
+                if isinstance(record, DeadLetter):
+                    self._outbox.append(record)
+                    self._outbox_kb += 1 + len(record.payload) // 1024
+                else:
+                    self.closed.append(record)
+            size += len(message.value or b"")
+            if size > _RUN_BYTES:
+                return
+
+    def _check_stream(self, stream: str) -> str | None:
+        home = partition_of(stream, self._partitions)
+        if home == self.number:
+            return None
+        return (
+            f"the stream {stream} belongs on partition {home}, not {self.number}: key each message by its "
+            "stream, and in librdkafka producers set partitioner=murmur2_random"
+        )

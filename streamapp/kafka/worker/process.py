@@ -1,0 +1,206 @@
+"""One worker process: a Faust app, and an Owner for each partition number that the group gives it."""
+
+import asyncio
+import logging
+import signal
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from aiokafka.errors import KafkaError
+from faust.types import TP
+
+from streamapp.domains.domain import Domain
+from streamapp.errors import StreamappError
+from streamapp.kafka.checkpoints.journal import Sink
+from streamapp.kafka.client.settings import KafkaSettings
+from streamapp.kafka.worker.agents import add_agents
+from streamapp.kafka.worker.faust_overrides import App
+from streamapp.kafka.worker.heartbeat import Heartbeat
+from streamapp.kafka.worker.inbox import Want
+from streamapp.kafka.worker.metrics import Metrics
+from streamapp.kafka.worker.owner import Owner, Recover
+from streamapp.kafka.worker.partition import Partition
+
+log = logging.getLogger(__name__)
+
+_REPORT_EVERY_S = 2.0
+_HANDOVER_S = 20.0
+_LEAVE_GROUP_S = 5.0
+_DROPPED_AFTER_S = 1.0
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    session_s: int = 10
+    """How long the group waits for a silent worker before it moves its partitions."""
+    stall_s: int = 60
+    """How long a partition may go without progress before the worker is unhealthy."""
+
+
+class Worker:
+    def __init__(
+        self,
+        domain: Domain,
+        settings: KafkaSettings,
+        partitions: int,
+        recover: Recover,
+        timeouts: Timeouts,
+    ) -> None:
+        self.metrics = Metrics(domain.pack.sources)
+        self._domain, self._settings, self._partitions, self._recover = domain, settings, partitions, recover
+        self._timeouts = timeouts
+        self._topics = [settings.topic(source) for source in domain.pack.sources]
+        self._owners: dict[int, Owner] = {}
+        self._generation: int | None = None
+        self._untaken: set[int] = set()
+        self._all_taken = asyncio.Event()
+        self._started_at = self._reported_at = time.monotonic()
+        self._stopping = False
+        self._failure: BaseException | None = None
+
+    def run(self) -> None:
+        """Until stop(), SIGTERM or Ctrl-C. Raises what made it fail, if anything did."""
+        asyncio.run(self._run())
+        if isinstance(self._failure, KafkaError):
+            raise StreamappError(f"Kafka at {self._settings.broker}: {self._failure}") from self._failure
+        if self._failure:
+            raise self._failure
+
+    def stop(self) -> None:
+        """May be called from any thread."""
+        self._stopping = True
+
+    def fail(self, error: BaseException) -> None:
+        """Stops without another commit, since memory may be half updated."""
+        self._failure = self._failure or error
+        self._release(set(self._owners))
+        self.stop()
+
+    def committed_offsets(self) -> dict[TP, int]:
+        """Input before these offsets has had its outputs published."""
+        owners = list(self._owners.values())
+        return {TP(topic, o.number): offset for o in owners for topic, offset in o.offsets.items()}
+
+    def unhealthy(self) -> str | None:
+        """Why the worker should be restarted, if it should."""
+        since = time.monotonic() - self._timeouts.stall_s
+        if self._reported_at < since:
+            return f"the event loop has been stuck for over {self._timeouts.stall_s:g} s"
+        if self._generation is None and self._started_at < since - self._timeouts.session_s:
+            return "the consumer group has not let this worker in"
+        for owner in list(self._owners.values()):
+            if owner.progressed_at < since:
+                return f"partition {owner.number} has made no progress for over {self._timeouts.stall_s:g} s"
+        return None
+
+    def unready(self) -> str | None:
+        if self._stopping:
+            return "stopping"
+        if self._generation is None:
+            return "joining the consumer group"
+        for owner in list(self._owners.values()):
+            if not owner.partition:
+                return f"recovering partition {owner.number}"
+            if not owner.in_contact:
+                return f"no recent answer from Kafka for partition {owner.number}"
+        return self.unhealthy()
+
+    async def wanted(self) -> tuple[Mapping[TP, Want], bool]:
+        """Waits for the ingest agent to take the last fetch, so that fetches never pile up."""
+        if self._untaken:
+            self._all_taken.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._all_taken.wait(), _DROPPED_AFTER_S)
+        partitions = [owner.partition for owner in self._owners.values() if owner.partition]
+        self._untaken = {partition.number for partition in partitions}
+        wants = {TP(i.topic, p.number): i.want() for p in partitions for i in p.inboxes.values()}
+        return wants, any(partition.busy for partition in partitions)
+
+    async def _run(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self.stop)
+        app = App(self._settings, self, self._timeouts.session_s)
+        add_agents(app, self._topics, self._owners, self._on_taken)
+
+        @app.on_partitions_assigned.connect
+        async def on_assigned(sender: App, /, *arguments: Any, **_: Any) -> None:
+            self._assign(arguments[0], app.consumer_generation_id)
+
+        tasks = [asyncio.create_task(app.start()), asyncio.create_task(self._keep_reporting(app))]
+        for task in tasks:
+            task.add_done_callback(self._fail_if_failed)
+        while not self._stopping:
+            await asyncio.sleep(0.1)
+        for task in tasks:
+            task.cancel()
+        await self._hand_over(app)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(app.stop(), _LEAVE_GROUP_S)
+
+    def _assign(self, assigned: set[TP], generation: int) -> None:
+        """Nothing is done on revocation: the next owner's journal fences ours."""
+        numbers = {
+            tp.partition for tp in assigned if all((t, tp.partition) in assigned for t in self._topics)
+        }
+        if any(tp.partition >= self._partitions for tp in assigned):
+            self.fail(
+                StreamappError("an input topic has gained partitions, which moves streams from their state")
+            )
+        if self._stopping:
+            return
+        # After a missed generation, another worker may have gone on from where we were.
+        kept = numbers if self._generation == generation - 1 else set()
+        self._release(self._owners.keys() - kept)
+        self._generation = generation
+        log.info("Assigned partitions: %s", ", ".join(map(str, sorted(numbers))) or "none; standing by")
+        for number in numbers - self._owners.keys():
+            self._owners[number] = Owner(number, self._recover_counted, self.metrics.count)
+            self._owners[number].task.add_done_callback(self._fail_if_failed)
+
+    async def _recover_counted(self, number: int, on_progress: Callable[[], None]) -> tuple[Partition, Sink]:
+        recovered = await self._recover(number, on_progress)
+        self.metrics.recoveries.inc()
+        return recovered
+
+    def _release(self, numbers: set[int]) -> None:
+        for number in numbers:
+            self._owners.pop(number).task.cancel()
+
+    async def _hand_over(self, app: App) -> None:
+        if not self._owners:
+            return
+        for owner in self._owners.values():
+            owner.leave()
+        _, unfinished = await asyncio.wait(
+            [owner.task for owner in self._owners.values()], timeout=_HANDOVER_S
+        )
+        if unfinished:
+            log.warning("Kafka did not take the last commit in time; the next owner will do that work again")
+        await self._report_offsets(app)
+
+    async def _keep_reporting(self, app: App) -> None:
+        heartbeat = Heartbeat(self._domain.pack, self._settings, self._partitions)
+        while True:
+            self._reported_at = time.monotonic()
+            partitions = {number: owner.partition for number, owner in self._owners.items()}
+            statuses = [s for p in partitions.values() if p for s in heartbeat.publish(p)]
+            self.metrics.observe(partitions, statuses)
+            await app.raise_group_errors()
+            await self._report_offsets(app)
+            await asyncio.sleep(_REPORT_EVERY_S)
+
+    async def _report_offsets(self, app: App) -> None:
+        if offsets := self.committed_offsets():
+            await app.report_offsets(offsets)
+
+    def _on_taken(self, number: int) -> None:
+        self._untaken.discard(number)
+        if not self._untaken:
+            self._all_taken.set()
+
+    def _fail_if_failed(self, task: "asyncio.Task[None]") -> None:
+        if not task.cancelled() and (error := task.exception()):
+            self.fail(error)

@@ -1,0 +1,58 @@
+"""Checks a cluster, and puts a worker together for it."""
+
+from collections.abc import Callable
+
+from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType  # type: ignore[attr-defined]
+
+from streamapp.domains.domain import Domain
+from streamapp.errors import StreamappError
+from streamapp.kafka.checkpoints.journal import Sink
+from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S, connect, kafka_errors
+from streamapp.kafka.client.permissions import check_worker_permissions
+from streamapp.kafka.client.settings import KafkaSettings
+from streamapp.kafka.client.topics import Layout, create_all, input_partitions, partition_counts
+from streamapp.kafka.worker.partition import Partition
+from streamapp.kafka.worker.process import Timeouts, Worker
+from streamapp.kafka.worker.recovery import Recovery, Start
+from streamapp.learning import check_learning
+from streamapp.records import STATE, Snapshot
+
+
+def prepare_worker(
+    domain: Domain,
+    settings: KafkaSettings,
+    layout: Layout,
+    start: Start,
+    timeouts: Timeouts,
+    create_topics: bool = True,
+) -> Worker:
+    """Raises StreamappError for anything about the cluster that would make the worker fail later."""
+    if start.initial_state and start.initial_state.fingerprint != domain.fingerprint:
+        raise StreamappError(
+            "the initial state was saved with another pack or ontology; run `backtest --save-state` again"
+        )
+    check_learning(domain)
+    admin, sources = connect(settings), domain.pack.sources
+    if create_topics:
+        create_all(admin, settings, sources, layout)
+    partitions = input_partitions(admin, map(settings.topic, sources), layout.partitions)
+    with kafka_errors("cannot check the cluster"):
+        check_worker_permissions(admin, settings, sources)
+        _check_recovery_topic(admin, settings.topic(STATE), partitions, "compact")
+        _check_recovery_topic(admin, settings.topic(Snapshot.topic), partitions, "delete")
+
+    async def recover(number: int, on_progress: Callable[[], None]) -> tuple[Partition, Sink]:
+        return await Recovery(domain, settings, start, number, partitions, on_progress).run()
+
+    return Worker(domain, settings, partitions, recover, timeouts)
+
+
+def _check_recovery_topic(admin: AdminClient, topic: str, partitions: int, policy: str) -> None:
+    if (count := partition_counts(admin, [topic]).get(topic, partitions)) < partitions:
+        raise StreamappError(f"{topic} has {count} partitions, and needs {partitions} like the input topics")
+    resource = ConfigResource(ResourceType.TOPIC, topic)
+    config = admin.describe_configs([resource], request_timeout=REQUEST_TIMEOUT_S)[resource].result()
+    if (found := config["cleanup.policy"].value) != policy:
+        raise StreamappError(
+            f"{topic} has cleanup.policy={found}, which would lose state; set it to {policy}"
+        )

@@ -1,0 +1,1 @@
+"""Joins what the models say into one forecast."""

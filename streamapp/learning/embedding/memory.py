@@ -1,0 +1,117 @@
+"""The bounded memory of samples, and Algorithm 3's choice among them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamapp.state import State
+from streamapp.state.arrays import Floats, Ints, Random, Stored
+
+MOST_PER_WINDOW = 512
+# A reservoir keeps ever fewer newcomers. With a floor, the distant past fades instead.
+LEAST_KEPT = 0.15
+
+
+def sample_type(horizons: int, shared: int, ahead: int, vocabulary: int) -> np.dtype[np.void]:
+    """One entity in one window. A level of -1 in ``outcome`` is a label that has not arrived."""
+    fields: list[Any] = [
+        ("window", np.int64),
+        ("value", np.float64),
+        ("result", np.float64, (horizons,)),
+        ("guess", np.float32, (horizons,)),
+        ("drift", np.float32),
+        ("shared", np.float32, (shared,)),
+        ("ahead", np.float32, (horizons, ahead)),
+        ("core", np.int16),
+        ("level", np.int16),
+        ("outcome", np.int16, (horizons,)),
+        ("bag", np.bool_, (vocabulary,)),
+    ]
+    return np.dtype(fields, align=True)
+
+
+Samples = NDArray[np.void]
+
+
+class Memory(Stored):
+    """Samples wait here for their labels, and a random part of them stays on."""
+
+    stored = ("admitted", "entities")
+
+    def __init__(self, capacity: int, dtype: np.dtype[np.void], longest_horizon: int) -> None:
+        self._all = np.zeros(capacity, dtype)
+        self._longest = longest_horizon
+        self.per_window = min(max(capacity // 2 // longest_horizon, 1), MOST_PER_WINDOW)
+        self.admitted = 0
+        self.entities: list[str] = []
+
+    @property
+    def samples(self) -> Samples:
+        return self._all[: len(self.entities)]
+
+    def admit(self, samples: Samples, entities: Sequence[str], ripe: Ints, random: Random) -> Ints:
+        """Stores as many of a window's samples as there is room for, and returns their rows.
+
+        ``ripe`` are the rows that have just stopped waiting. No row that still waits is given away.
+        """
+        size, capacity = len(self.entities), len(self._all)
+        rows = np.arange(size, min(size + len(samples), capacity))
+        self.entities += [""] * len(rows)
+        self.admitted += len(samples)
+        if wanted := len(samples) - len(rows):
+            dropped = ripe[random.random(len(ripe)) > max(capacity / self.admitted, LEAST_KEPT)]
+            others = random.integers(size, size=4 * wanted + 16)
+            others = others[self._all["window"][others] <= samples["window"][0] - self._longest]
+            spare = list(dict.fromkeys([*dropped.tolist(), *others.tolist()]))[:wanted]
+            rows = np.concatenate([rows, np.array(spare, np.int64)])
+        self._all[rows] = samples[: len(rows)]
+        for row, entity in zip(rows.tolist(), entities, strict=False):
+            self.entities[row] = entity
+        return rows
+
+    def draw(self, count: int, random: Random) -> Ints:
+        """Random rows for each horizon, nearly all of which have that horizon's label."""
+        outcomes = self.samples["outcome"]
+        horizons = np.arange(outcomes.shape[1])[:, None]
+        rows, *spares = random.integers(len(outcomes), size=(3, len(horizons), count))
+        for spare in spares:
+            rows = np.where(outcomes[rows, horizons] < 0, spare, rows)
+        return np.asarray(rows)
+
+    def choose(self, count: int, kappa: float, random: Random) -> list[Ints]:
+        """Algorithm 3's samples for each horizon."""
+        windows, drift = self.samples["window"].copy(), self.samples["drift"].copy()
+        labelled = [np.flatnonzero(known) for known in self.samples["outcome"].T >= 0]
+        return [rows[choose_samples(windows[rows], drift[rows], count, kappa, random)] for rows in labelled]
+
+    def state(self) -> State:
+        names = self._all.dtype.names or ()
+        return super().state() | {"samples": {name: self.samples[name].copy() for name in names}}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        for name, column in state["samples"].items():
+            self.samples[name] = column
+
+
+def choose_samples(windows: Ints, drift: Floats, count: int, kappa: float, random: Random) -> Ints:
+    """Lines 4 to 11 of Algorithm 3: the latest snapshot, κ·N samples from drifts, and calm ones up to N.
+
+    ``drift`` is the significance of a sample's window if it drifted, else 0. The more significant are the
+    likelier to be chosen. When one kind runs short, the other fills in. The result is in random order.
+    """
+    if len(windows) <= count:
+        return random.permutation(len(windows))
+    drifted = drift > 0
+    turn = random.exponential(size=len(windows)) / np.where(drifted, drift, 1)
+    turn[np.flatnonzero(windows == windows.max())[: count // 10 + 1]] = -1
+    stormy, calm = np.flatnonzero(drifted), np.flatnonzero(~drifted)
+    quota = min(max(round(kappa * count), count - len(calm)), len(stormy))
+    chosen = [
+        rows[np.argpartition(turn[rows], size - 1)[:size]]
+        for rows, size in ((stormy, quota), (calm, count - quota))
+        if size
+    ]
+    return random.permutation(np.concatenate(chosen))

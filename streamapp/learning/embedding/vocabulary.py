@@ -1,0 +1,63 @@
+"""The bounded set E of entailments, and bag-of-entailments (BOE) encoding over it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamapp.state.arrays import Bools, Stored
+
+HALF_LIFE = 5000
+
+
+class Vocabulary(Stored):
+    """Gives terms a column as they come. Once full, a common newcomer displaces the rarest term.
+
+    >>> Vocabulary(3).encode([["a", "b"], ["b"]])
+    array([[ True,  True, False],
+           [False,  True, False]])
+    """
+
+    stored = ("columns", "counts", "waiting")
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.columns: dict[str, int] = {}
+        self.counts = np.zeros(size)
+        self.waiting: dict[str, int] = {}
+
+    def encode(self, views: Sequence[Sequence[str]]) -> Bools:
+        columns, cells = self.columns, []
+        for row, terms in enumerate(views):
+            for term in terms:
+                if term not in columns:
+                    if len(columns) == self.size:
+                        self._wait(term)
+                        continue
+                    columns[term] = len(columns)
+                cells.append(row * self.size + columns[term])
+        bags = np.zeros((len(views), self.size), bool)
+        bags.ravel()[cells] = True
+        self.counts = self.counts * 0.5 ** (1 / HALF_LIFE) + bags.sum(0)
+        return bags
+
+    def renew(self) -> list[int]:
+        """Lets waiting terms in. Returns the columns that changed their meaning."""
+        terms, renewed = self.terms(), []
+        for term, count in sorted(self.waiting.items(), key=lambda item: (-item[1], item[0])):
+            rarest = int(self.counts.argmin())
+            if count <= 2 * self.counts[rarest]:
+                break
+            del self.columns[terms[rarest]], self.waiting[term]
+            self.columns[term], self.counts[rarest], terms[rarest] = rarest, count, term
+            renewed.append(rarest)
+        if len(self.waiting) >= 4 * self.size:
+            self.waiting = {term: count // 2 for term, count in self.waiting.items() if count > 1}
+        return renewed
+
+    def terms(self) -> list[str]:
+        """In column order."""
+        return sorted(self.columns, key=self.columns.__getitem__)
+
+    def _wait(self, term: str) -> None:
+        if term in self.waiting or len(self.waiting) < 4 * self.size:
+            self.waiting[term] = self.waiting.get(term, 0) + 1

@@ -1,0 +1,105 @@
+"""What is remembered about each entity, for a bounded number of entities."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamapp.domains.learning import Features
+from streamapp.state.arrays import Floats, Ints, Stored
+from streamapp.usual.profiles import Profiles
+
+ANOMALY_HALF_LIFE = 12
+NEVER = np.iinfo(np.int64).min
+
+
+class Slots(Stored):
+    """Gives each entity a row. At the limit, a newcomer takes that of the entity unseen for longest."""
+
+    stored = ("entities",)
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self.entities: dict[str, int] = {}
+
+    def assign(self, entities: Sequence[str]) -> tuple[Ints, list[int]]:
+        """The entities' rows, and those among them that have a new owner."""
+        present = {entity: self.entities.pop(entity, -1) for entity in entities}
+        size = len(self.entities) + sum(slot >= 0 for slot in present.values())
+        fresh = []
+        for entity, slot in present.items():
+            if slot < 0:
+                full = size >= self._limit and self.entities
+                present[entity] = self.entities.pop(next(iter(self.entities))) if full else size
+                size += not full
+                fresh.append(present[entity])
+        self.entities |= present
+        return np.array(list(present.values()), np.int64), fresh
+
+
+class History(Stored):
+    """Derives one group of features: lags, moving averages and daily profiles of some measures."""
+
+    stored = ("windows", "past", "averages", "anomaly", "profiles")
+
+    def __init__(self, features: Features, window_s: int, horizons: int) -> None:
+        measures = len(features.columns)
+        self._horizons = horizons
+        self._lags = np.array(features.lags, np.int64) // window_s
+        self._rates = 1 - 0.5 ** (window_s / np.array(features.averages, float))[:, None]
+        self._profiled = measures if features.profiles else 0
+        self.windows = np.full(self._lags.max(initial=0), NEVER)
+        self.past: Floats = np.zeros((0, len(self.windows), measures))
+        self.averages: Floats = np.zeros((0, 2, len(self._rates), measures))
+        self.anomaly: Floats = np.zeros((0, self._profiled))
+        self.profiles = Profiles(window_s, self._profiled, features.profiles)
+        self.shared = measures * (1 + len(features.lags) + len(features.averages)) + 2 * self._profiled
+        self.ahead = (measures + 1) * len(features.profiles)
+
+    def forget(self, slots: list[int]) -> None:
+        """Readies rows for new owners."""
+        if (missing := max(slots) + 1 - len(self.past)) > 0:
+            arrays = self.past, self.averages, self.anomaly, self.profiles.totals
+            self.past, self.averages, self.anomaly, self.profiles.totals = (
+                np.concatenate([array, np.zeros((missing, *array.shape[1:]), array.dtype)])
+                for array in arrays
+            )
+        self.past[slots] = np.nan
+        self.averages[slots] = self.anomaly[slots] = self.profiles.totals[slots] = 0
+
+    def derive(
+        self, slots: Ints, values: Floats, window: int, clock: Sequence[tuple[float, bool]]
+    ) -> tuple[list[Floats], list[Floats]]:
+        """Takes in a window. Returns columns by entity, and columns by entity and horizon.
+
+        ``clock`` has the local time, and whether it is the weekend, now and at each horizon.
+        """
+        shared, ahead = [values], []
+        if len(self._lags):
+            shared.append(self._changes(slots, values, window))
+        if len(self._rates):
+            known = np.isfinite(values)
+            news = np.stack([np.where(known, values, 0), known], axis=1)[:, :, None]
+            averages = self.averages[slots]
+            self.averages[slots] = averages = averages + self._rates * (news - averages)
+            means = averages[:, 0] / np.where(averages[:, 1] > 0, averages[:, 1], np.nan)
+            shared.append((means - values[:, None]).reshape(len(slots), -1))
+        if self._profiled:
+            now, *later = (self.profiles.cell(*time) for time in clock)
+            usual, coming, days = self.profiles.read(slots, now, later)
+            self.profiles.learn(slots, now, values)
+            anomaly = self.anomaly[slots]
+            anomaly += (1 - 0.5 ** (1 / ANOMALY_HALF_LIFE)) * np.nan_to_num(values - usual - anomaly)
+            self.anomaly[slots] = anomaly
+            shared += [usual, anomaly]
+            for part in (coming, np.log1p(days[:, :1])):
+                ahead.append(part.reshape(len(slots), -1, self._horizons).swapaxes(1, 2))
+        return shared, ahead
+
+    def _changes(self, slots: Ints, values: Floats, window: int) -> Floats:
+        places = (window - self._lags) % len(self.windows)
+        changes: Floats = values[:, None] - self.past[slots[:, None], places]
+        changes[:, self.windows[places] != window - self._lags] = np.nan
+        place = window % len(self.windows)
+        self.windows[place], self.past[:, place] = window, np.nan
+        self.past[slots, place] = values
+        return changes.reshape(len(slots), -1)

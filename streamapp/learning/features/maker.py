@@ -1,0 +1,163 @@
+"""The numeric features of each entity in a window, as the pack declares them."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from streamapp.domains import Pack
+from streamapp.domains.learning import Features
+from streamapp.domains.pack import CALENDAR
+from streamapp.domains.references import Mistake, unknown
+from streamapp.errors import StreamappError
+from streamapp.facts import Role
+from streamapp.learning.features.history import History, Slots
+from streamapp.learning.features.scaling import compress
+from streamapp.state import State
+from streamapp.state.arrays import Floats, Stored
+from streamapp.times import Duration
+from streamapp.windowing import Situation
+
+LONGEST_LAG = 2016
+
+
+def known_measures(pack: Pack) -> list[str]:
+    """Every numeric measure, spelled as [learning.features] does."""
+    pairs = [
+        (source.key, name)
+        for source in pack.sources.values()
+        for name, measure in source.measures.items()
+        if measure.aggregate == "count" or source.fields[measure.of or name].type == "number"
+    ]
+    pairs += [(kind, name) for kind, group in pack.groups.items() for name in group.measures]
+    pairs += [(trend.kind, name) for name, trend in pack.trends.items()]
+    return sorted(name if kind == pack.target.kind else f"{kind}.{name}" for kind, name in pairs)
+
+
+def declared_features(pack: Pack) -> dict[str, Features]:
+    if pack.learning.features:
+        return dict(sorted(pack.learning.features.items()))
+
+    def windows(*counts: int) -> tuple[Duration, ...]:
+        return tuple(Duration(count * pack.window.size) for count in counts)
+
+    features = {
+        "target": Features(
+            measures=(pack.target.measure,),
+            knee=pack.learning.knee,
+            lags=windows(1, 2, 3, 6, 12),
+            averages=windows(3, 12, 144),
+            profiles=(Duration(900), Duration(3600)),
+        )
+    }
+    if others := tuple(name for name in known_measures(pack) if name != pack.target.measure):
+        features["others"] = Features(measures=others, lags=windows(1, 6), averages=windows(12))
+    return features
+
+
+def feature_mistakes(pack: Pack) -> Iterator[Mistake]:
+    known = known_measures(pack)
+    known += [f"{pack.target.kind}.{name}" for name in known if "." not in name]
+    known += [f"{CALENDAR}.{name}" for name in ("hour", "weekday", "month", "day_of_year")]
+    size = pack.window.size
+    for group, features in pack.learning.features.items():
+        key = f"learning.features.{group}"
+        for name in features.measures:
+            if name not in known:
+                yield unknown(f"{key}.measures", "numeric measure", name, known)
+        for lag in features.lags:
+            if lag % size or lag > LONGEST_LAG * size:
+                yield Mistake(
+                    f"{key}.lags", f"make {lag} a multiple of {size}, at most {LONGEST_LAG} times it"
+                )
+
+
+class FeatureMaker(Stored):
+    """Uses nothing later than the window that it is given."""
+
+    stored = ("slots",)
+
+    def __init__(self, pack: Pack) -> None:
+        if mistakes := list(feature_mistakes(pack)):
+            raise StreamappError("\n".join(f"{pack.path}: {mistake}" for mistake in mistakes))
+        self._pack = pack
+        self._zone = ZoneInfo(pack.timezone)
+        self._groups = list(declared_features(pack).values())
+        self._histories = [History(g, pack.window.size, len(pack.target.horizons)) for g in self._groups]
+        self._cycles = np.array(pack.learning.cycles, float)
+        links = {(s.key, m.link) for s in pack.sources.values() for m in s.measures.values() if m.link}
+        self._linked = {b if a == pack.target.kind else a for a, b in links if pack.target.kind in (a, b)}
+        self.slots = Slots(pack.limits.entities)
+        self._timed = 2 * len(self._cycles) + 1 if len(self._cycles) else 0
+        self.shared = sum(history.shared for history in self._histories) + self._timed
+        self.ahead = sum(history.ahead for history in self._histories) + bool(self._timed)
+
+    def make(self, situation: Situation, entities: Sequence[str]) -> tuple[Floats, Floats]:
+        """Features by entity, and those about the time forecast, by entity and horizon. NaN is missing."""
+        start, count = situation.window_start, len(entities)
+        clock = [self._local(start + offset) for offset in (0, *self._pack.target.horizons)]
+        angles = 2 * np.pi * (clock[0][0] % self._cycles) / self._cycles
+        time = np.array([*np.sin(angles), *np.cos(angles), clock[0][1]])[: self._timed]
+        shared: list[Floats] = [np.tile(time, (count, 1))]
+        weekends = np.array([[weekend] for _, weekend in clock[1:]], float)[:, : bool(self._timed)]
+        ahead: list[Floats] = [np.tile(weekends, (count, 1, 1))]
+
+        slots, fresh = self.slots.assign(entities)
+        for features, history in zip(self._groups, self._histories, strict=True):
+            if fresh:
+                history.forget(fresh)
+            values: Floats = np.empty((count, len(features.measures)))
+            for column, name in enumerate(features.measures):
+                values[:, column] = self._read(situation, entities, name)
+            if features.above:
+                values = np.heaviside(values[..., None] - features.above, 0).reshape(count, -1)
+            values = compress(values.clip(-1e30, 1e30), features.knee)
+            now, later = history.derive(slots, values, start // self._pack.window.size, clock)
+            shared += now
+            ahead += later
+        return np.concatenate(shared, axis=1), np.concatenate(ahead, axis=2)
+
+    def origins(self) -> tuple[list[str], list[str]]:
+        """The measure behind each column that `make` returns. It is empty for the time."""
+        shared, ahead = [""] * self._timed, [""] * bool(self._timed)
+        for features, history in zip(self._groups, self._histories, strict=True):
+            measures = features.columns
+            shared += measures * (history.shared // len(measures))
+            ahead += [name for name in (*measures, measures[0]) for _ in features.profiles]
+        return shared, ahead
+
+    def state(self) -> State:
+        return super().state() | {"histories": [history.state() for history in self._histories]}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        for history, saved in zip(self._histories, state["histories"], strict=True):
+            history.restore(saved)
+
+    def _local(self, time: int) -> tuple[float, bool]:
+        local = datetime.fromtimestamp(time, self._zone)
+        offset = local.utcoffset()
+        return time + (
+            offset.total_seconds() if offset else 0
+        ), local.isoweekday() in self._pack.learning.weekend
+
+    def _read(self, situation: Situation, entities: Sequence[str], name: str) -> list[float] | float:
+        kind, _, measure = name.rpartition(".")
+        rows = situation.measures.get(kind or self._pack.target.kind, {})
+        if not kind:
+            return [rows[entity].get(measure, np.nan) for entity in entities]
+        if kind not in self._linked:
+            return _mean([row[measure] for row in rows.values() if measure in row])
+        linked: dict[str, list[float]] = {}
+        for fact in situation.assertions:
+            if isinstance(fact, Role):
+                ends = [situation.individuals.get(iri, ("", "")) for iri in (fact.subject, fact.object)]
+                for (own, entity), (other, key) in (ends, ends[::-1]):
+                    if (own, other) == (self._pack.target.kind, kind) and measure in rows.get(key, ()):
+                        linked.setdefault(entity, []).append(rows[key][measure])
+        return [_mean(linked.get(entity, [])) for entity in entities]
+
+
+def _mean(values: list[float]) -> float:
+    return sum(values) / len(values) if values else np.nan

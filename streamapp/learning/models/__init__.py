@@ -1,0 +1,1 @@
+"""The models that forecast: the built-in network, the local regression, and plug-ins."""

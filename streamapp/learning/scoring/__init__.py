@@ -1,0 +1,1 @@
+"""Scores forecasts as their outcomes arrive."""

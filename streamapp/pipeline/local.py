@@ -1,0 +1,90 @@
+"""The whole pipeline in one process, without Kafka."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+import msgspec
+
+from streamapp.domains.domain import Domain
+from streamapp.domains.references import unknown
+from streamapp.errors import StreamappError
+from streamapp.learning import check_learning
+from streamapp.pipeline.stream import Pipeline
+from streamapp.records import Origin, Record, Snapshot
+from streamapp.state import decode_state, encode_state
+from streamapp.state.files import SavedState
+from streamapp.windowing import Ingest
+
+
+class LocalPipeline:
+    """Messages in, and out the very records that a worker would publish.
+
+    >>> from streamapp import Prediction
+    >>> pipeline = LocalPipeline(Domain.load("beijing"))
+    >>> pipeline.feed("air-quality", {"time": "2015-03-01T08:00+08:00", "station": "Dongsi", "pm25": 83})
+    []
+    >>> records = pipeline.advance(datetime.fromisoformat("2015-03-01T09:00+08:00"))
+    >>> [(record.entity, record.horizon_s) for record in records if isinstance(record, Prediction)]
+    [('Dongsi', 21600), ('Dongsi', 43200), ('Dongsi', 64800)]
+    """
+
+    def __init__(self, domain: Domain) -> None:
+        check_learning(domain)
+        self.domain = domain
+        self._ingest = Ingest(domain.pack)
+        self._pipelines: dict[str, Pipeline] = {}
+        self._at_refit: dict[str, bytes] = {}
+        self._since_refit: dict[str, list[Snapshot]] = {}
+        self._offsets = dict.fromkeys(domain.pack.sources, 0)
+
+    def feed(
+        self, source: str, message: bytes | Mapping[str, object] | Sequence[Mapping[str, object]]
+    ) -> list[Record]:
+        """Take what an input topic would carry: a reading, a batch or a watermark, as JSON or as objects."""
+        if source not in self._offsets:
+            raise StreamappError(unknown("", "source", source, self._offsets).message)
+        origin = Origin(f"{self.domain.pack.name}.{source}", 0, self._offsets[source])
+        self._offsets[source] += 1
+        payload = message if isinstance(message, bytes) else msgspec.json.encode(message)
+        records: list[Record] = []
+        for record in self._ingest.feed(source, payload, origin):
+            records.append(record)
+            if isinstance(record, Snapshot):
+                records += self._process(record)
+        return records
+
+    def advance(self, time: datetime, stream: str | None = None) -> list[Record]:
+        """Send a watermark to every source, which closes the windows that end by this time."""
+        watermark = {"watermark": time, "stream": stream}
+        return [record for source in self._offsets for record in self.feed(source, watermark)]
+
+    def entailed(self) -> dict[str, int]:
+        """How often each of the ontology's defined classes was entailed, by its name in the pack."""
+        counts = sum((pipeline.entailed for pipeline in self._pipelines.values()), Counter[str]())
+        namespace, defined = self.domain.pack.namespace, self.domain.ontology.defined_classes
+        return {cls.removeprefix(namespace): counts[cls] for cls in sorted(defined)}
+
+    def saved_state(self) -> SavedState:
+        pipelines = {
+            stream: pipeline.state() if pipeline.restorable else decode_state(self._at_refit[stream])
+            for stream, pipeline in self._pipelines.items()
+        }
+        pending = [
+            snapshot.to_json()
+            for stream, pipeline in self._pipelines.items()
+            for snapshot in ([] if pipeline.restorable else self._since_refit[stream])
+        ]
+        return SavedState(self.domain.fingerprint, self._ingest.state(), pipelines, pending)
+
+    def _process(self, snapshot: Snapshot) -> list[Record]:
+        stream = snapshot.stream
+        if stream not in self._pipelines:
+            self._pipelines[stream] = Pipeline(self.domain, stream)
+        pipeline = self._pipelines[stream]
+        # A plug-in model can be saved only as it is about to be refitted.
+        if self.domain.pack.learning.model:
+            if pipeline.restorable:
+                self._at_refit[stream], self._since_refit[stream] = encode_state(pipeline.state()), []
+            self._since_refit[stream].append(snapshot)
+        return pipeline.process(snapshot)

@@ -1,0 +1,1 @@
+"""Turns axioms into completion rules, and indexes them."""

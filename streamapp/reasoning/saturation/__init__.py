@@ -1,0 +1,1 @@
+"""Applies the completion rules until nothing more follows."""

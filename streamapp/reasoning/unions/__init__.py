@@ -1,0 +1,1 @@
+"""Checks one snapshot for consistency with many earlier ones at once."""

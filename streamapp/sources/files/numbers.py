@@ -1,0 +1,56 @@
+"""Reads numbers with either decimal mark."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from streamapp.sources.files.timestamps import UnstatedError
+
+BLANKS = ("", "na", "n/a", "nan", "null", "none")
+
+_OTHER = {".": ",", ",": "."}
+_EITHER_MARK = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+
+
+def decimal_mark(columns: Sequence[pl.Series], usual: str | None) -> str | None:
+    """The mark that these texts show, or None if they have none. `usual` settles one like 1.234.
+
+    >>> decimal_mark([pl.Series(["1.234", "12,5"])], ".")
+    ','
+    """
+    texts = pl.concat(columns).drop_nulls() if columns else pl.Series(dtype=pl.String)
+    texts = _plain(texts.filter(texts.str.contains("[.,]")).unique(maintain_order=True))
+    doubtful = texts.str.contains(_EITHER_MARK)
+    clear = texts.filter(~doubtful)
+    points, commas = (clear.str.contains(_grouped(mark)).sum() for mark in ".,")
+    if points != commas:
+        return "." if points > commas else ","
+    for text in texts.filter(doubtful):
+        if usual is None or usual not in text:
+            raise UnstatedError(f'{text!r} may hold thousands or decimals; set decimal = "." or ","')
+    return usual if doubtful.any() or points else None
+
+
+def read_numbers(texts: pl.Series, mark: str | None) -> pl.Series:
+    """Null where a text is no number. Thousands may be grouped only once the mark is known.
+
+    >>> read_numbers(pl.Series(["1.234,5", "−2,5", "1 000", "1.5"]), ",").to_list()
+    [1234.5, -2.5, 1000.0, None]
+    """
+    if mark != ",":
+        numbers = texts.cast(pl.Float64, strict=False)
+        if numbers.null_count() == texts.null_count():
+            return numbers
+    texts = _plain(texts)
+    if mark:
+        digits = texts.str.replace_all(f"[ '{_OTHER[mark]}]", "").str.replace(",", ".", literal=True)
+        texts = digits.set(~texts.str.contains(_grouped(mark)).fill_null(False), None)
+    return texts.cast(pl.Float64, strict=False)
+
+
+def _plain(texts: pl.Series) -> pl.Series:
+    return texts.str.normalize("NFKC").str.replace("−", "-", literal=True)
+
+
+def _grouped(mark: str) -> str:
+    return rf"^[+-]?(\d*|[1-9]\d{{0,2}}([ '{_OTHER[mark]}]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?$"

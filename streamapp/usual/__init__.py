@@ -1,0 +1,1 @@
+"""What is usual for an entity at a time of day."""
