@@ -63,8 +63,8 @@ def windowed(pack: Pack, messages) -> list[Snapshot]:
 def verdicts(domain: Domain, snapshots: Sequence[Snapshot]):
     lifter, monitor = Lifter(domain.pack), DriftMonitor(domain, domain.pack.name)
     for snapshot in snapshots:
-        situation = lifter.lift(snapshot)
-        yield monitor.step(situation, domain.reasoner.materialise(situation.assertions), snapshot.stale)
+        lifted = lifter.lift(snapshot)
+        yield monitor.step(lifted, domain.reasoner.materialise(lifted.assertions), snapshot.stale)
 
 
 def semantic(domain: Domain, snapshots: Sequence[Snapshot]) -> Alarms:

@@ -11,7 +11,7 @@ from streamapp.reasoning import Ontology
 from streamapp.reasoning.owl.axioms import (
     And,
     Chain,
-    Domain,
+    DomainOf,
     Expression,
     HasSelf,
     Inclusion,
@@ -127,7 +127,7 @@ class _Reach:
             match statement:
                 case Inclusion(condition, conclusion) if not self.obstacles(condition):
                     self._conclude(conclusion)
-                case Domain(link, conclusion) | Range(link, conclusion) if link in self._names:
+                case DomainOf(link, conclusion) | Range(link, conclusion) if link in self._names:
                     self._conclude(conclusion)
                 case Chain(links, implied) if self._names.issuperset(links):
                     self._names.add(implied)

@@ -16,7 +16,7 @@ from streamapp.errors import StreamappError
 from streamapp.sources.files.mapping import as_texts, joined_time
 from streamapp.sources.files.numbers import BLANKS, decimal_mark, read_numbers
 from streamapp.sources.files.rows import loose, matching
-from streamapp.sources.files.tables import COMPRESSIONS, Table
+from streamapp.sources.files.tables import COMPRESSIONS, TableFile
 from streamapp.sources.files.timestamps import MICROSECONDS, TimeReader, UnstatedError
 from streamapp.times import Duration
 
@@ -43,9 +43,9 @@ class Hints:
 
 
 def outline(path: Path, hints: Hints) -> Outline:
-    names = list(dict.fromkeys(Table(path).names()))
-    with closing(Table(path, decimal=hints.decimal).rows(names)) as pieces:
-        rows = next(pieces, None) if names or Table(path).kind == "json" else None
+    names = list(dict.fromkeys(TableFile(path).names()))
+    with closing(TableFile(path, decimal=hints.decimal).rows(names)) as pieces:
+        rows = next(pieces, None) if names or TableFile(path).kind == "json" else None
     if rows is None:
         raise StreamappError(f"{path} has no rows below a header")
     whole = ~pl.int_range(len(rows.places), eager=True).is_in(list(rows.faults))

@@ -15,7 +15,7 @@ from streamapp.windowing import Ingest
 
 
 @dataclass
-class Trial:
+class TrialRun:
     pack: Pack
     readings: Counter[str] = field(default_factory=Counter)
     refused: Counter[str] = field(default_factory=Counter)
@@ -50,8 +50,8 @@ class Trial:
             yield Finding(f"{path}: target.levels: {text}", serious=False)
 
 
-def try_files(pack: Pack, bounds: Sequence[float], data: Path, progress: Callable[[float], None]) -> Trial:
-    trial, ingest = Trial(pack), Ingest(pack)
+def try_files(pack: Pack, bounds: Sequence[float], data: Path, progress: Callable[[float], None]) -> TrialRun:
+    trial, ingest = TrialRun(pack), Ingest(pack)
     for offset, message in enumerate(read_messages(pack, data)):
         trial.readings += Counter({message.source: message.readings})
         for record in ingest.feed(message.source, message.payload, Origin(message.source, 0, offset)):
@@ -64,7 +64,7 @@ def try_files(pack: Pack, bounds: Sequence[float], data: Path, progress: Callabl
     return trial
 
 
-def _count(trial: Trial, snapshot: Snapshot, bounds: Sequence[float]) -> None:
+def _count(trial: TrialRun, snapshot: Snapshot, bounds: Sequence[float]) -> None:
     pack = trial.pack
     trial.windows.append(int(snapshot.window_start.timestamp()))
     for source, observations in snapshot.observations.items():

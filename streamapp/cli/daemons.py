@@ -9,7 +9,7 @@ def log_to_stderr(level: int = logging.INFO) -> None:
     # Libraries stay at warnings: below that, the HTTP client logs whole URLs.
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     logging.getLogger("streamapp").setLevel(level)
-    # They report every retry, and every long window as a blocked loop. What matters reaches Worker.fail.
+    # They report every retry, and every long window as a blocked loop. What matters fails the worker.
     for library in ("aiokafka", "faust", "mode", "streamapp.kafka.worker.faust_overrides"):
         logging.getLogger(library).setLevel(logging.CRITICAL + 1)
 

@@ -8,21 +8,23 @@ from dataclasses import replace
 from confluent_kafka import Producer
 
 from streamapp.domains.domain import Domain
-from streamapp.kafka.checkpoints.journal import Sink, Unjournalled
 from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S, connect, kafka_errors
+from streamapp.kafka.client.producing import produce, producer_config
 from streamapp.kafka.client.reading import PartitionLog
 from streamapp.kafka.client.settings import KafkaSettings
+from streamapp.kafka.client.threads import in_thread
 from streamapp.kafka.client.topics import Layout, partition_counts
+from streamapp.kafka.worker.committing import Committer
 from streamapp.kafka.worker.inbox import Inbox
-from streamapp.kafka.worker.partition import Partition
-from streamapp.kafka.worker.process import Timeouts, Worker
-from streamapp.kafka.worker.recovery import Start
+from streamapp.kafka.worker.partition import Cut, Partition
+from streamapp.kafka.worker.process import FaustWorker, Timeouts
+from streamapp.kafka.worker.recovery import StartOptions
 from streamapp.kafka.worker.startup import prepare_worker
 from streamapp.records import OUTPUTS, STATE
 
 
 @contextmanager
-def in_memory(domain: Domain) -> Iterator[tuple[KafkaSettings, Worker]]:
+def in_memory(domain: Domain) -> Iterator[tuple[KafkaSettings, FaustWorker]]:
     # The broker lives inside this client, for as long as the client does.
     host = Producer({"test.mock.num.brokers": 1, "log_level": 2})
     (broker,) = host.list_topics(timeout=REQUEST_TIMEOUT_S).brokers.values()
@@ -32,20 +34,28 @@ def in_memory(domain: Domain) -> Iterator[tuple[KafkaSettings, Worker]]:
         len(host.list_topics(topic, timeout=REQUEST_TIMEOUT_S).topics[topic].partitions)
         for topic in map(settings.topic, [*domain.pack.sources, *(record.topic for record in OUTPUTS)])
     }
-    sink = Unjournalled(settings)
+    producer = Producer(producer_config(settings))
     # With no state in Kafka, a worker that loses its session to a laptop's nap gets the same ones back.
     kept = [Partition(domain, number, partitions) for number in range(partitions)]
     for partition in kept:
         partition.inboxes = {source: Inbox(settings.topic(source), 0) for source in domain.pack.sources}
 
-    async def recover(number: int, on_progress: Callable[[], None]) -> tuple[Partition, Sink]:
-        return kept[number], sink
+    async def publish(partition: Partition) -> Cut:
+        """In place of a commit: this broker has no transactions, and no state is kept."""
+        cut = partition.cut()
+        for record in cut.records:
+            produce(producer, settings.topic(record.topic), record.to_json(), record.key())
+        await in_thread(producer.flush, REQUEST_TIMEOUT_S)
+        return cut
 
-    yield settings, Worker(domain, settings, partitions, recover, Timeouts())
+    async def recover(number: int, on_progress: Callable[[], None]) -> tuple[Partition, Committer]:
+        return kept[number], publish
+
+    yield settings, FaustWorker(domain, settings, partitions, recover, Timeouts())
 
 
 @contextmanager
-def on_cluster(domain: Domain, settings: KafkaSettings) -> Iterator[tuple[KafkaSettings, Worker]]:
+def on_cluster(domain: Domain, settings: KafkaSettings) -> Iterator[tuple[KafkaSettings, FaustWorker]]:
     """Takes another prefix if the topics have been used, so that demo data never joins anyone's own."""
     admin = connect(settings)
     counts = partition_counts(admin, map(settings.topic, [*domain.pack.sources, STATE]))
@@ -55,4 +65,4 @@ def on_cluster(domain: Domain, settings: KafkaSettings) -> Iterator[tuple[KafkaS
         ]
         if any(log.end() for log in logs):
             settings = replace(settings, prefix=f"{settings.prefix}-demo-{int(time.time())}")
-    yield settings, prepare_worker(domain, settings, Layout(), Start(), Timeouts())
+    yield settings, prepare_worker(domain, settings, Layout(), StartOptions(), Timeouts())

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from streamapp.domains import Pack
 from streamapp.kafka.client.producing import InputProducer
 from streamapp.kafka.client.settings import KafkaSettings
-from streamapp.kafka.worker.process import Worker
+from streamapp.kafka.worker.process import FaustWorker
 from streamapp.sources.messages import Message
 
 _MAX_AHEAD_BYTES = 1_000_000
@@ -21,7 +21,7 @@ _WINDOW_EVERY_S = 2.0
 
 class Feed:
     def __init__(
-        self, pack: Pack, settings: KafkaSettings, worker: Worker, pause: Callable[[float], None]
+        self, pack: Pack, settings: KafkaSettings, worker: FaustWorker, pause: Callable[[float], None]
     ) -> None:
         """`pause` is called to pass the time."""
         self._pack, self._settings, self._worker, self._pause = pack, settings, worker, pause

@@ -17,13 +17,32 @@ MAX_LISTED_AXIOMS = 10
 
 @dataclass(frozen=True)
 class Domain:
-    """All that streams of one kind share."""
+    """Everything particular to one forecasting problem: a pack, its ontology, and a reasoner for that.
+
+    Get one from `Domain.load`. Any number of streams and pipelines may share it.
+
+    Attributes
+    ----------
+    pack
+        The settings of `pack.toml`, with the defaults filled in.
+    ontology
+        The axioms, and the labels that people read.
+    reasoner
+        Works out what a window's readings entail.
+    bounds
+        The largest value of each level but the last.
+
+    Examples
+    --------
+    >>> domain = Domain.load("dublin")
+    >>> dict(zip(domain.pack.target.levels, domain.bounds))
+    {'Free': 60.0, 'Low': 180.0, 'Moderate': 300.0, 'Heavy': 600.0}
+    """
 
     pack: Pack
     ontology: Ontology
     reasoner: Reasoner
     bounds: tuple[float, ...]
-    """The largest value of each level but the last."""
 
     @classmethod
     def load(

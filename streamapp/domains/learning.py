@@ -39,7 +39,7 @@ class Features(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             raise ValueError("lags, averages and profiles must be longer than 0s")
 
 
-class View(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class ViewSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """What a forecast sees of a snapshot besides the entity's own facts."""
 
     context: tuple[str, ...] | None = None
@@ -58,17 +58,18 @@ class Learning(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """ISO weekdays that have a daily profile of their own."""
     knee: Positive | None = None
     """As for features, but of the target."""
-    view: View = View()
+    view: ViewSettings = ViewSettings()
 
     embedding: Embedding = "wboe"
     vocabulary: Annotated[int, Meta(ge=1, le=2048)] = 64
     margin: Positive = 1
-    """γ in (34)."""
+    """How much further apart unlike samples should lie than like ones, when weights are learned (γ)."""
     weighting: Weighting = "consistent"
-    """(38), (37) or neither."""
+    """Whether past samples count more the more they agree with the present, or clash, or all alike."""
     kappa: Share = 0.2
+    """The share of a refit's samples that come from drifting windows."""
     samples: Annotated[int, Meta(ge=10, le=50_000)] = 1500
-    """N in Algorithm 3."""
+    """How many samples a refit chooses (N in the paper's Algorithm 3)."""
     nearest: Annotated[int, Meta(ge=5, le=5000)] = 128
     memory: Annotated[int, Meta(ge=100, le=1_000_000)] = 40_000
     refit: Annotated[int, Meta(ge=1)] = 24

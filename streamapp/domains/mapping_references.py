@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from streamapp.domains.mappings import Files, RowMapping
 from streamapp.domains.references import Mistake, unknown
-from streamapp.domains.sources import Source
+from streamapp.domains.sources import InputSource
 from streamapp.domains.units import conversion
 
 
-def mapping_mistakes(key: str, mapping: RowMapping, source: Source) -> Iterator[Mistake]:
+def mapping_mistakes(key: str, mapping: RowMapping, source: InputSource) -> Iterator[Mistake]:
     origins = {
         "columns": [name for name, column in mapping.columns.items() if column],
         "constants": list(mapping.constants),
@@ -39,7 +39,7 @@ def mapping_mistakes(key: str, mapping: RowMapping, source: Source) -> Iterator[
     yield from _values(key, mapping, source)
 
 
-def _values(key: str, mapping: RowMapping, source: Source) -> Iterator[Mistake]:
+def _values(key: str, mapping: RowMapping, source: InputSource) -> Iterator[Mistake]:
     numbers = {name: field for name, field in source.fields.items() if field.type == "number"}
     for name, unit in mapping.units.items():
         if name in numbers:

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from streamapp.domains.learning import Learning
-from streamapp.domains.sources import Measure, Source
+from streamapp.domains.sources import InputSource, Measure
 from streamapp.times import Duration
 
 FORMAT = 1
@@ -88,7 +88,7 @@ class Calendar(Struct, frozen=True, kw_only=True):
 
 class DriftSettings(Struct, frozen=True, kw_only=True):
     half_life: Annotated[float, Meta(gt=0)] = 6
-    """In windows. `inf` forgets nothing, which is exactly (29)."""
+    """In windows. `inf` forgets nothing, as in the paper."""
     epsilon: Share = 0.9
     relative: bool = True
     """Measure epsilon against the largest step that an estimate could take, so that it stays in reach."""
@@ -115,7 +115,7 @@ class Pack(Struct, frozen=True, kw_only=True):
     simulated: bool = False
     """Marks the readings as made up, wherever results are shown."""
     window: Window
-    sources: Annotated[dict[str, Source], Meta(min_length=1)]
+    sources: Annotated[dict[str, InputSource], Meta(min_length=1)]
     target: Target
     groups: dict[str, Group] = {}
     trends: dict[str, Trend] = {}
@@ -139,7 +139,7 @@ class Pack(Struct, frozen=True, kw_only=True):
         )
 
     @property
-    def target_source(self) -> Source:
+    def target_source(self) -> InputSource:
         return self.sources[self.target_source_name]
 
     @property

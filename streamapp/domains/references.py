@@ -7,7 +7,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from streamapp.domains.pack import CALENDAR, Pack
-from streamapp.domains.sources import Measure, Source
+from streamapp.domains.sources import InputSource, Measure
 from streamapp.records import RESERVED_TOPICS
 
 ENVELOPE = ("time", "stream", "watermark")
@@ -75,7 +75,7 @@ def _times(pack: Pack) -> Iterator[Mistake]:
             yield Mistake(key, f"{span} is not a whole number of windows; use a multiple of {size}")
 
 
-def _source(name: str, source: Source) -> Iterator[Mistake]:
+def _source(name: str, source: InputSource) -> Iterator[Mistake]:
     key = f"sources.{name}"
     if not re.fullmatch(r"[A-Za-z0-9_-]+", name) or name in RESERVED_TOPICS:
         yield Mistake(key, "this names a topic: use letters, digits, - and _, and no output topic's name")
@@ -97,7 +97,7 @@ def _source(name: str, source: Source) -> Iterator[Mistake]:
         )
 
 
-def _source_measure(key: str, field: str, measure: Measure, source: Source) -> Iterator[Mistake]:
+def _source_measure(key: str, field: str, measure: Measure, source: InputSource) -> Iterator[Mistake]:
     if field not in source.fields:
         yield unknown(key, "field", field, source.fields)
     elif source.fields[field].type == "text":

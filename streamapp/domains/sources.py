@@ -84,7 +84,7 @@ class Measure(Struct, frozen=True, kw_only=True):
         )
 
 
-class Source(Struct, frozen=True, kw_only=True):
+class InputSource(Struct, frozen=True, kw_only=True):
     """One input topic."""
 
     key: str

@@ -1,4 +1,4 @@
-"""Semantic concept drift: estimates (29), significance (32), Algorithm 1, and episodes."""
+"""Finds the windows in which what the readings entail has changed, and says what changed."""
 
 from streamapp.drift.monitor import DriftMonitor, Verdict
 from streamapp.drift.sudden.detector import Detection, Detector

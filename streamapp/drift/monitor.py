@@ -15,7 +15,7 @@ from streamapp.records import Drift, Evidence, Record, record_id
 from streamapp.records.drift import MAX_ENTITIES
 from streamapp.state import State
 from streamapp.times import to_datetime
-from streamapp.windowing import Situation
+from streamapp.windowing import LiftedWindow
 
 
 class Verdict(NamedTuple):
@@ -37,47 +37,47 @@ class DriftMonitor:
     def episode_open(self) -> bool:
         return self._episodes.is_open
 
-    def step(self, situation: Situation, materialisation: Materialisation, stale: Collection[str]) -> Verdict:
+    def step(self, lifted: LiftedWindow, materialisation: Materialisation, stale: Collection[str]) -> Verdict:
         live = [source for source in self._pack.sources if source not in stale]
         detection = self._detector.update(materialisation, live)
         records: list[Record]
         if detection.drifted:
-            drift = self._record(situation, detection)
+            drift = self._record(lifted, detection)
             records = [drift, *self._episodes.drifted(drift, live)]
         else:
-            records = [*self._episodes.calm(to_datetime(situation.window_start), live)]
+            records = [*self._episodes.calm(to_datetime(lifted.window_start), live)]
         return Verdict(round(detection.significance, 6), detection.drifted, records)
 
-    def _record(self, situation: Situation, detection: Detection) -> Drift:
+    def _record(self, lifted: LiftedWindow, detection: Detection) -> Drift:
         blame = Counter(move.fact.subject for move in detection.evidence)
         place = {subject: index for index, (subject, _) in enumerate(blame.most_common())}
         ranked = sorted(
             detection.evidence,
             key=lambda move: (place[move.fact.subject], move.fact not in detection.clashes),
         )
-        kinds = {subject: situation.individuals.get(subject, ("", ""))[0] for subject in place}
+        kinds = {subject: lifted.individuals.get(subject, ("", ""))[0] for subject in place}
         entities = [subject for subject in place if kinds[subject] == self._pack.target.kind] or list(place)
         return Drift(
-            id=record_id("drift", self._stream, situation.window_start),
+            id=record_id("drift", self._stream, lifted.window_start),
             stream=self._stream,
-            window_start=to_datetime(situation.window_start),
-            episode_id=self._episodes.id_at(situation.window_start),
+            window_start=to_datetime(lifted.window_start),
+            episode_id=self._episodes.id_at(lifted.window_start),
             significance=round(detection.significance, 6),
             sudden=detection.sudden,
             disruptive=detection.disruptive,
-            entities=[self._name(situation, subject) for subject in entities[:MAX_ENTITIES]],
+            entities=[self._name(lifted, subject) for subject in entities[:MAX_ENTITIES]],
             summary=summary([move.fact for move in ranked if move.rising], detection.clashes, self._domain),
             evidence=[
-                self._evidence(situation, move, detection) for move in ranked[: self._pack.drift.max_evidence]
+                self._evidence(lifted, move, detection) for move in ranked[: self._pack.drift.max_evidence]
             ],
             evidence_total=len(ranked),
         )
 
-    def _evidence(self, situation: Situation, move: Move, detection: Detection) -> Evidence:
+    def _evidence(self, lifted: LiftedWindow, move: Move, detection: Detection) -> Evidence:
         clash = detection.clashes.get(move.fact)
         return Evidence(
             fact=move.fact,
-            entity=self._name(situation, move.fact.subject),
+            entity=self._name(lifted, move.fact.subject),
             text=self._ontology.describe(move.fact),
             change="new" if move.rising else "obsolete",
             before=round(move.before, 4),
@@ -85,8 +85,8 @@ class DriftMonitor:
             clash=readable_clash(clash, self._ontology) if clash else None,
         )
 
-    def _name(self, situation: Situation, subject: str) -> str:
-        known = situation.individuals.get(subject)
+    def _name(self, lifted: LiftedWindow, subject: str) -> str:
+        known = lifted.individuals.get(subject)
         return known[1] if known else self._ontology.label(subject)
 
     def state(self) -> State:

@@ -1,4 +1,4 @@
-"""Forecasting from entailments: BOE, Algorithm 2's weights, consistency (35) and Algorithm 3."""
+"""Forecasts from measures and entailments, learned most from past cases that agree with the present."""
 
 from streamapp.learning.forecaster import Forecaster, check_learning
 

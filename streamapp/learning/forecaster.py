@@ -26,7 +26,7 @@ from streamapp.records import (
 from streamapp.state import State
 from streamapp.state.arrays import Floats, Stored
 from streamapp.times import to_datetime
-from streamapp.windowing import Situation
+from streamapp.windowing import LiftedWindow
 
 FORMAT = 1
 REASONS = 3
@@ -74,10 +74,10 @@ class Forecaster(Stored):
         return self.learner.online.restorable
 
     def step(
-        self, situation: Situation, materialisation: Materialisation, significance: float, drifted: bool
+        self, lifted: LiftedWindow, materialisation: Materialisation, significance: float, drifted: bool
     ) -> Step:
         """Learns from the labels that this window brings, then forecasts from it."""
-        batch = self.batcher.batch(situation, materialisation, significance, drifted)
+        batch = self.batcher.batch(lifted, materialisation, significance, drifted)
         if batch is None:
             return Step([], {}, self._scores(self._ranked()))
         forecasts = self.learner.step(batch)

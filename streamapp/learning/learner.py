@@ -66,15 +66,15 @@ class Learner(Stored):
             self._refit(latest, random)
 
         parts = [self._forecast(samples[start : start + CHUNK]) for start in range(0, len(samples), CHUNK)]
-        opinions, *rest = (np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True))
-        labels = self.skill.decide(opinions[:, :, -1], self._settings.decision, self._settings.warm_up)
-        self._remember(batch, samples, order[: self.memory.per_window], labels, opinions, random)
+        candidates, *rest = (np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True))
+        labels = self.skill.decide(candidates[:, :, -1], self._settings.decision, self._settings.warm_up)
+        self._remember(batch, samples, order[: self.memory.per_window], labels, candidates, random)
         self.steps += 1
         if self.steps == self.refit_due:
             self.online.retire()
         expected, intervals, precedents, consistencies = rest
         return Forecasts(
-            labels, opinions[:, :, -1], expected, intervals, precedents, consistencies, samples["bag"]
+            labels, candidates[:, :, -1], expected, intervals, precedents, consistencies, samples["bag"]
         )
 
     def state(self) -> State:
@@ -101,9 +101,9 @@ class Learner(Stored):
             if waiting and len(rows):
                 remembered["outcome"][rows, horizon] = truth = now["level"][found]
                 remembered["result"][rows, horizon] = now["value"][found]
-                opinions = waiting.probabilities[horizon, present].swapaxes(0, 1)
+                candidates = waiting.probabilities[horizon, present].swapaxes(0, 1)
                 self.skill.score(
-                    horizon, truth, remembered["level"][rows], waiting.labels[horizon, present], opinions
+                    horizon, truth, remembered["level"][rows], waiting.labels[horizon, present], candidates
                 )
         return fresh
 
@@ -141,34 +141,39 @@ class Learner(Stored):
         weights = np.take_along_axis(weights, near, -1).clip(0)
         scenarios = local.forecast(x, samples["value"], guesses, near, weights)
         levels = np.searchsorted(self.embedder.cuts, scenarios.values)
-        opinion = level_probabilities(scenarios, levels, samples["level"], self.task.levels)
+        local_probabilities = level_probabilities(scenarios, levels, samples["level"], self.task.levels)
 
-        share, caution = self.skill.shares()
+        share, persistence_share = self.skill.shares()
         if settings.local_share is not None:
-            share, caution = np.full_like(share, settings.local_share), np.zeros_like(caution)
-        blend = online + share[:, None, None] * (opinion - online)
-        published = blend + caution[:, None, None] * (staying(samples["level"], self.task.levels) - blend)
+            share, persistence_share = (
+                np.full_like(share, settings.local_share),
+                np.zeros_like(persistence_share),
+            )
+        blend = online + share[:, None, None] * (local_probabilities - online)
+        published = blend + persistence_share[:, None, None] * (
+            staying(samples["level"], self.task.levels) - blend
+        )
         values = expand(scenarios.values, settings.knee).clip(*self.task.valid)
         expected, intervals = summarise(
-            values, scenarios.weights * np.take_along_axis(blend / opinion, levels, -1)
+            values, scenarios.weights * np.take_along_axis(blend / local_probabilities, levels, -1)
         )
-        expected += caution[:, None] * (expand(samples["value"], settings.knee) - expected)
-        opinions = np.stack([online, opinion, blend, published], axis=2)
-        return opinions, expected, intervals, *_precedents(consistencies)
+        expected += persistence_share[:, None] * (expand(samples["value"], settings.knee) - expected)
+        candidates = np.stack([online, local_probabilities, blend, published], axis=2)
+        return candidates, expected, intervals, *_precedents(consistencies)
 
     def _remember(
-        self, batch: Batch, samples: Samples, places: Ints, labels: Ints, opinions: Floats, random: Random
+        self, batch: Batch, samples: Samples, places: Ints, labels: Ints, candidates: Floats, random: Random
     ) -> None:
-        ripe: list[Ints] = [np.zeros(0, np.int64)]
+        released: list[Ints] = [np.zeros(0, np.int64)]
         while self._waiting and (oldest := next(iter(self._waiting))) <= batch.window - max(
             self.task.horizons
         ):
-            ripe.append(self._waiting.pop(oldest).rows)
+            released.append(self._waiting.pop(oldest).rows)
         entities = [batch.entities[place] for place in places.tolist()]
-        rows = self.memory.admit(samples[places], entities, np.concatenate(ripe), random)
+        rows = self.memory.admit(samples[places], entities, np.concatenate(released), random)
         places = places[: len(rows)]
         self._waiting[batch.window] = Waiting(
-            rows, labels[:, places].astype(np.int16), opinions[:, places].astype(np.float16)
+            rows, labels[:, places].astype(np.int16), candidates[:, places].astype(np.float16)
         )
 
 

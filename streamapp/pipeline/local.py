@@ -18,8 +18,18 @@ from streamapp.windowing import Ingest
 
 
 class LocalPipeline:
-    """Messages in, and out the very records that a worker would publish.
+    """Runs the whole pipeline in one process, without Kafka.
 
+    It takes the messages that the input topics would carry, and returns the very records that a worker
+    would publish. Use it in tests, in notebooks, or inside a stream processor of your own.
+
+    Parameters
+    ----------
+    domain
+        The pack and its ontology, from `Domain.load`.
+
+    Examples
+    --------
     >>> from streamapp import Prediction
     >>> pipeline = LocalPipeline(Domain.load("beijing"))
     >>> pipeline.feed("air-quality", {"time": "2015-03-01T08:00+08:00", "station": "Dongsi", "pm25": 83})

@@ -52,15 +52,15 @@ class Pipeline:
             )
         self._last_start = start
         with self._timed("lift"):
-            situation = self._lifter.lift(snapshot)
+            lifted = self._lifter.lift(snapshot)
         with self._timed("reason"):
-            materialisation = self._domain.reasoner.materialise(situation.assertions)
+            materialisation = self._domain.reasoner.materialise(lifted.assertions)
             self.entailed.update(fact.cls for fact in materialisation.entailments if isinstance(fact, Type))
         with self._timed("drift"):
-            verdict = self._monitor.step(situation, materialisation, snapshot.stale)
+            verdict = self._monitor.step(lifted, materialisation, snapshot.stale)
         # More threads are far slower on matrices this small, and would change the last bits of sums.
         with self._timed("learn"), self._threads.limit(limits=1):
-            step = self._forecaster.step(situation, materialisation, verdict.significance, verdict.drifted)
+            step = self._forecaster.step(lifted, materialisation, verdict.significance, verdict.drifted)
         scores = Scores(
             id=record_id("scores", self._stream, start),
             stream=self._stream,

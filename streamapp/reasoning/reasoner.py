@@ -38,13 +38,23 @@ class Changes(Struct, frozen=True):
 
 
 def changes(before: AbstractSet[Entailment], after: AbstractSet[Entailment]) -> Changes:
-    """The paper's Definition 2."""
+    """Which entailments came, went and stayed between two snapshots (the paper's Definition 2)."""
     return Changes(frozenset(after - before), frozenset(before - after), frozenset(before & after))
 
 
 class Reasoner:
-    """Reasons about snapshots against one ontology. No call changes the answer of a later one.
+    """Works out what follows from a set of assertions under an OWL 2 EL ontology, and says why.
 
+    The ontology is saturated once. Each call then derives only what its own assertions add, and leaves
+    nothing behind, so no call changes the answer of a later one.
+
+    Parameters
+    ----------
+    ontology
+        From `load_ontology` or `parse_ontology`.
+
+    Examples
+    --------
     >>> from streamapp.reasoning import parse_ontology
     >>> reasoner = Reasoner(parse_ontology('''
     ...     @prefix owl: <http://www.w3.org/2002/07/owl#> .
@@ -54,6 +64,10 @@ class Reasoner:
     True
     >>> reasoner.consistent([Type("x:a", "x:Lake")], [Type("x:a", "x:Land")])
     False
+
+    References
+    ----------
+    Baader, Brandt and Lutz. Pushing the EL Envelope.
     """
 
     def __init__(self, ontology: Ontology) -> None:

@@ -20,7 +20,7 @@ class Clash(Struct):
 
 
 class Evidence(Struct, kw_only=True):
-    """An entailment whose estimate (29) moved by at least epsilon."""
+    """An entailment that came or went against what was expected, with its likelihood before and after."""
 
     fact: Entailment
     entity: str

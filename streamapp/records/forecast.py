@@ -15,7 +15,7 @@ class WeightedEntailment(Struct):
 
 
 class Precedent(Struct):
-    """A past view that is consistent (35) with the one forecast from, and the level that followed it."""
+    """A past view that is consistent with the one forecast from, and the level that followed it."""
 
     entity: str
     window_start: datetime

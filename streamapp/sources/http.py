@@ -29,7 +29,7 @@ class HttpError(StreamappError):
         self.status, self.retry_after_s, self.body = status, retry_after_s, body
 
 
-class Answer(NamedTuple):
+class Response(NamedTuple):
     body: bytes | None
     """None if it has not changed."""
     validators: dict[str, str]
@@ -67,7 +67,7 @@ class Web:
         limit: int,
         headers: Mapping[str, str] = {},
         progress: Callable[[float], None] = lambda _: None,
-    ) -> Answer:
+    ) -> Response:
         first = target = _parse(url)
         try:
             for _ in range(MAX_REDIRECTS + 1):
@@ -95,10 +95,10 @@ def _parse(url: str) -> httpx.URL:
     return parsed
 
 
-def _answer(name: str, response: httpx.Response, limit: int, progress: Callable[[float], None]) -> Answer:
+def _answer(name: str, response: httpx.Response, limit: int, progress: Callable[[float], None]) -> Response:
     status = response.status_code
     if status == 304:
-        return Answer(None, {})
+        return Response(None, {})
     if status != 200:
         message = f"{name} answered {status} {responses.get(status, '')}".strip()
         advice = "; check the key or login" if status in (401, 403) else ""
@@ -114,7 +114,7 @@ def _answer(name: str, response: httpx.Response, limit: int, progress: Callable[
             raise HttpError(f"{name} answers too slowly")
         progress(response.num_bytes_downloaded / size if size else 0)
     given = {ask: response.headers.get(name, "") for name, ask in _VALIDATORS.items()}
-    return Answer(bytes(body), {ask: value for ask, value in given.items() if value and value.isascii()})
+    return Response(bytes(body), {ask: value for ask, value in given.items() if value and value.isascii()})
 
 
 def _retry_after(text: str) -> float | None:

@@ -1,6 +1,9 @@
 """From raw messages to snapshots, and from snapshots to assertions."""
 
 from streamapp.windowing.ingest import Ingest
-from streamapp.windowing.lifting import Lifter, Situation
+from streamapp.windowing.lifting import LiftedWindow, Lifter
 
-__all__ = ["Ingest", "Lifter", "Situation"]
+Situation = LiftedWindow
+"""The name that release 0.1 exported."""
+
+__all__ = ["Ingest", "LiftedWindow", "Lifter", "Situation"]

@@ -24,22 +24,22 @@ class SourceClock(Struct):
     window_s: int
     lateness: int
     latest: float = -math.inf
-    promised: float = -math.inf
+    declared: float = -math.inf
     unconfirmed: float | None = None
 
     @property
     def watermark(self) -> float:
-        return max(self.promised, self.latest - self.lateness)
+        return max(self.declared, self.latest - self.lateness)
 
     def observe(self, time: float) -> None:
         reach = JUMP_WINDOWS * self.window_s + self.lateness
-        if time > max(self.latest, self.promised) + reach and self.unconfirmed not in (None, time):
+        if time > max(self.latest, self.declared) + reach and self.unconfirmed not in (None, time):
             assert self.unconfirmed is not None
             self.latest = max(self.latest, min(time, self.unconfirmed))
-        if time > max(self.latest, self.promised) + reach:
+        if time > max(self.latest, self.declared) + reach:
             self.unconfirmed = time
         else:
             self.latest, self.unconfirmed = max(self.latest, time), None
 
-    def promise(self, time: float) -> None:
-        self.promised = max(self.promised, time)
+    def declare_watermark(self, time: float) -> None:
+        self.declared = max(self.declared, time)

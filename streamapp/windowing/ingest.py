@@ -148,7 +148,7 @@ class Ingest:
         item = self._rdf[source].decode(element) if is_rdf else self._decoders[source].decode_one(element)
         if isinstance(item, Watermark):
             time = event_time(item.watermark, (1, 9000))
-            self._windows(item.stream, touched).promise(source, time)
+            self._windows(item.stream, touched).declare_watermark(source, time)
         elif isinstance(item, Assertions):
             time = event_time(item.time, self._pack.window.years)
             self._windows(item.stream, touched).add(source, time, item.readings, item.facts)

@@ -19,7 +19,7 @@ Measures: TypeAlias = dict[str, dict[str, dict[str, float]]]
 
 
 @dataclass
-class Situation:
+class LiftedWindow:
     """One window as assertions for the reasoner, and as numbers for the learner."""
 
     window_start: int
@@ -41,25 +41,25 @@ class Lifter:
         # By trend, then window: each individual's value, for as long as the trend looks back.
         self._past: dict[str, dict[int, dict[str, float]]] = {name: {} for name in pack.trends}
 
-    def lift(self, snapshot: Snapshot) -> Situation:
-        situation = Situation(to_seconds(snapshot.window_start), list(snapshot.assertions))
+    def lift(self, snapshot: Snapshot) -> LiftedWindow:
+        lifted = LiftedWindow(to_seconds(snapshot.window_start), list(snapshot.assertions))
         for name, source in self._pack.sources.items():
-            situation.measures.setdefault(source.key, {})
+            lifted.measures.setdefault(source.key, {})
             for key, observation in snapshot.observations.get(name, {}).items():
-                subject = self._introduce(situation, source.key, key, source.cls)
+                subject = self._introduce(lifted, source.key, key, source.cls)
                 for measure_name, measure in source.measures.items():
                     value = observation.get(measure_name)
                     if isinstance(value, list):
-                        self._assert_texts(situation, subject, measure, value)
+                        self._assert_texts(lifted, subject, measure, value)
                     elif value is not None:
-                        self._measure(situation, subject, measure_name, measure.property, value)
+                        self._measure(lifted, subject, measure_name, measure.property, value)
         for name, group in self._pack.groups.items():
-            self._add_group(situation, name, group)
+            self._add_group(lifted, name, group)
         for name, trend in self._pack.trends.items():
-            self._add_trend(situation, name, trend)
-        self._add_calendar(situation)
-        situation.assertions = list(dict.fromkeys(situation.assertions))
-        return situation
+            self._add_trend(lifted, name, trend)
+        self._add_calendar(lifted)
+        lifted.assertions = list(dict.fromkeys(lifted.assertions))
+        return lifted
 
     def state(self) -> State:
         return {name: list(past.items()) for name, past in self._past.items()}
@@ -67,86 +67,80 @@ class Lifter:
     def restore(self, state: State) -> None:
         self._past = {name: dict(state[name]) for name in self._pack.trends}
 
-    def _introduce(self, situation: Situation, kind: str, key: str, cls: str) -> str:
+    def _introduce(self, lifted: LiftedWindow, kind: str, key: str, cls: str) -> str:
         subject = self._individual(kind, key)
-        situation.individuals[subject] = kind, key
-        situation.measures.setdefault(kind, {}).setdefault(key, {})
-        situation.assertions.append(Type(subject, self._iri(cls)))
+        lifted.individuals[subject] = kind, key
+        lifted.measures.setdefault(kind, {}).setdefault(key, {})
+        lifted.assertions.append(Type(subject, self._iri(cls)))
         return subject
 
     def _measure(
-        self, situation: Situation, subject: str, name: str, property_name: str, value: float
+        self, lifted: LiftedWindow, subject: str, name: str, property_name: str, value: float
     ) -> None:
-        kind, key = situation.individuals[subject]
-        situation.measures[kind][key][name] = value
+        kind, key = lifted.individuals[subject]
+        lifted.measures[kind][key][name] = value
         if property_name:
-            situation.assertions.append(Value(subject, self._iri(property_name), value))
+            lifted.assertions.append(Value(subject, self._iri(property_name), value))
 
-    def _assert_texts(self, situation: Situation, subject: str, measure: Measure, texts: list[str]) -> None:
+    def _assert_texts(self, lifted: LiftedWindow, subject: str, measure: Measure, texts: list[str]) -> None:
         if not measure.property:
             return
         relation = self._iri(measure.property)
         for text in texts:
             if not measure.link:
-                situation.assertions.append(Value(subject, relation, text))
+                lifted.assertions.append(Value(subject, relation, text))
                 continue
             other = self._individual(measure.link, text)
-            situation.individuals[other] = measure.link, text
+            lifted.individuals[other] = measure.link, text
             link = Role(other, relation, subject) if measure.reverse else Role(subject, relation, other)
-            situation.assertions.append(link)
+            lifted.assertions.append(link)
 
-    def _add_group(self, situation: Situation, name: str, group: Group) -> None:
-        subject = self._introduce(situation, name, name, group.cls)
+    def _add_group(self, lifted: LiftedWindow, name: str, group: Group) -> None:
+        subject = self._introduce(lifted, name, name, group.cls)
         for kind, relation in group.members.items():
-            situation.assertions += [
-                Role(one, self._iri(relation), subject) for one in self._all(situation, kind)
-            ]
+            lifted.assertions += [Role(one, self._iri(relation), subject) for one in self._all(lifted, kind)]
         for kind, relation in group.contains.items():
-            situation.assertions += [
-                Role(subject, self._iri(relation), one) for one in self._all(situation, kind)
-            ]
+            lifted.assertions += [Role(subject, self._iri(relation), one) for one in self._all(lifted, kind)]
         for measure_name, measure in group.measures.items():
-            members = situation.measures[measure.kind]
+            members = lifted.measures[measure.kind]
             rows = [members.get(key, {}) for key in measure.keys or members]
             values = [row.get(measure.of or measure_name) for row in rows]
             lengths = [row.get(measure.times) for row in rows] if measure.times else ()
             if (value := summarise(measure, values, lengths)) is not None:
-                self._measure(situation, subject, measure_name, measure.property, value)
+                self._measure(lifted, subject, measure_name, measure.property, value)
 
-    def _add_trend(self, situation: Situation, name: str, trend: Trend) -> None:
-        now, past = situation.window_start, self._past[name]
+    def _add_trend(self, lifted: LiftedWindow, name: str, trend: Trend) -> None:
+        now, past = lifted.window_start, self._past[name]
         earlier = past.get(now - trend.over, {})
-        current = {
-            key: row[trend.of] for key, row in situation.measures[trend.kind].items() if trend.of in row
-        }
+        current = {key: row[trend.of] for key, row in lifted.measures[trend.kind].items() if trend.of in row}
         for key, value in current.items():
             before = earlier.get(key)
             if before is not None and not (trend.ratio and abs(before) < 1e-100):
                 change = value / before if trend.ratio else value - before
-                self._measure(situation, self._individual(trend.kind, key), name, trend.property, change)
+                self._measure(lifted, self._individual(trend.kind, key), name, trend.property, change)
         past[now] = current
         for start in [start for start in past if start <= now - trend.over]:
             del past[start]
 
-    def _add_calendar(self, situation: Situation) -> None:
-        local = datetime.fromtimestamp(situation.window_start, self._zone)
+    def _add_calendar(self, lifted: LiftedWindow) -> None:
+        local = datetime.fromtimestamp(lifted.window_start, self._zone)
         values = {
             "hour": local.hour + local.minute / 60,
             "weekday": float(local.isoweekday()),
             "month": float(local.month),
             "day_of_year": float(local.timetuple().tm_yday),
         }
-        situation.measures[CALENDAR] = {CALENDAR: values}
+        lifted.measures[CALENDAR] = {CALENDAR: values}
         if calendar := self._pack.calendar:
-            subject = self._introduce(situation, CALENDAR, CALENDAR, calendar.cls)
+            subject = self._introduce(lifted, CALENDAR, CALENDAR, calendar.cls)
             link = self._iri(calendar.link)
-            situation.assertions += [
+            lifted.assertions += [
                 Value(subject, self._iri(relation), values[name])
                 for name, relation in calendar.properties.items()
             ]
-            situation.assertions += [
-                Role(one, link, subject) for one in self._all(situation, self._pack.target.kind)
+            lifted.assertions += [
+                Role(one, link, subject) for one in self._all(lifted, self._pack.target.kind)
             ]
 
-    def _all(self, situation: Situation, kind: str) -> list[str]:
-        return [self._individual(kind, key) for key in situation.measures[kind]]
+    def _all(self, lifted: LiftedWindow, kind: str) -> list[str]:
+        return [self._individual(kind, key) for key in lifted.measures[kind]]

@@ -60,9 +60,9 @@ class StreamWindows:
         bucket.facts.update(facts)
         self._held += len(bucket)
 
-    def promise(self, source: str, time: float) -> None:
+    def declare_watermark(self, source: str, time: float) -> None:
         self.restart_idle_time(source)
-        self._clocks[source].promise(time)
+        self._clocks[source].declare_watermark(time)
 
     def close_complete(self) -> list[Snapshot]:
         return self._close(min([clock.watermark for clock in self._clocks.values()]))
@@ -98,7 +98,7 @@ class StreamWindows:
         """How far the stream has come without its idle sources. Never past the last open window."""
         window, sources = self._pack.window, self._pack.sources
         watermarks = {name: clock.watermark for name, clock in self._clocks.items()}
-        # A sparse source may promise years of silence, which says nothing of the others.
+        # A sparse source may declare years of silence, which says nothing of the others.
         front = max(
             (time for name, time in watermarks.items() if not sources[name].sparse), default=-math.inf
         )
@@ -160,7 +160,7 @@ class StreamWindows:
     def state(self) -> State:
         return {
             "closed_until": self.closed_until,
-            "clocks": {name: (c.latest, c.promised, c.unconfirmed) for name, c in self._clocks.items()},
+            "clocks": {name: (c.latest, c.declared, c.unconfirmed) for name, c in self._clocks.items()},
             "carried": msgspec.msgpack.encode(self._carried),
             "open": [
                 (start, source, bucket.state())

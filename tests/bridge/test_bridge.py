@@ -18,7 +18,7 @@ from confluent_kafka.serialization import SerializationContext
 
 from streamapp.errors import StreamappError
 from streamapp.kafka.bridge import intake, running
-from streamapp.kafka.bridge.intake import Start
+from streamapp.kafka.bridge.intake import IntakeStart
 from streamapp.kafka.bridge.registry import RecordDecoder
 from streamapp.kafka.client.cluster import connect
 from streamapp.kafka.client.topics import create_missing
@@ -82,7 +82,13 @@ class Theirs(Deployment):
     def bridge(self, stop=None, registry=None, **start):
         decoder = RecordDecoder(registry)
         return running.run_bridge(
-            self.pack, self.settings, "dublin", decoder, Start(**start), stop or threading.Event(), not stop
+            self.pack,
+            self.settings,
+            "dublin",
+            decoder,
+            IntakeStart(**start),
+            stop or threading.Event(),
+            not stop,
         )
 
     @contextmanager

@@ -29,9 +29,9 @@ def monitored(stream, domain=None, restart=False):
     domain = domain or Domain.load("dublin")
     lifter, monitor, records = Lifter(domain.pack), DriftMonitor(domain, "dublin"), []
     for snapshot in stream:
-        situation = lifter.lift(snapshot)
+        lifted = lifter.lift(snapshot)
         records += monitor.step(
-            situation, domain.reasoner.materialise(situation.assertions), snapshot.stale
+            lifted, domain.reasoner.materialise(lifted.assertions), snapshot.stale
         ).records
         if restart:
             saved, monitor = encode_state(monitor.state()), DriftMonitor(domain, "dublin")

@@ -93,7 +93,7 @@ def _signal_before_writing(key, number, armed=lambda: True):
     def write_after_signal(self, this_key, *arguments):
         if this_key == key and armed():
             Journal._write_state = write
-            self._flush()
+            self.flush()
             print(f"rig: {number.name} before {key}", flush=True)
             os.kill(os.getpid(), number)
         write(self, this_key, *arguments)

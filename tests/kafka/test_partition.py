@@ -37,7 +37,7 @@ class Rig:
         self.partition.window()
         while self.partition.closed:
             self.partition.learn(self.partition.closed.popleft())
-        commit = self.partition.seal()
+        commit = self.partition.cut()
         for record in commit.records:
             self.outputs[record.topic].append(record.to_json())
         return commit

@@ -29,8 +29,8 @@ def test_a_full_memory_keeps_old_and_new_samples_and_all_that_wait_for_a_label()
     for window in range(500):
         samples = np.zeros(5, dtype)
         samples["window"] = window
-        ripe = waiting.pop(window - 10, np.zeros(0, int))
-        waiting[window] = memory.admit(samples, list("abcde"), ripe, random)
+        released = waiting.pop(window - 10, np.zeros(0, int))
+        waiting[window] = memory.admit(samples, list("abcde"), released, random)
         assert len(waiting[window]) == 5
         assert all((memory.samples["window"][rows] == when).all() for when, rows in waiting.items())
     assert len(memory.samples) == 300

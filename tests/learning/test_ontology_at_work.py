@@ -16,8 +16,8 @@ MACHINES = {"a": {"heat": 30.0, "fan": 1.0}, "b": {"heat": 35.0, "fan": 0.0}, "c
 
 def weights_under_a(domain, weighting="consistent"):
     forecaster = Forecaster(domain, "plant")
-    situation = Lifter(domain.pack).lift(snapshot(0, MACHINES))
-    batch = forecaster.batcher.batch(situation, domain.reasoner.materialise(situation.assertions), 0, False)
+    lifted = Lifter(domain.pack).lift(snapshot(0, MACHINES))
+    batch = forecaster.batcher.batch(lifted, domain.reasoner.materialise(lifted.assertions), 0, False)
     embedder = forecaster.learner.embedder
     samples = embedder.embed(batch)
     return sample_weights(embedder.consistency(samples[:1], samples["bag"], samples["core"]), weighting)[0, 0]
@@ -59,8 +59,8 @@ def test_each_of_the_papers_parts_moves_both_models(tmp_path, change, local_shar
 def test_neighbours_join_a_view_as_placeholders(tmp_path):
     links = "".join(f"<{NS}machine/{a}> :beside <{NS}machine/{b}> ." for a, b in ("ac", "ba"))
     domain = plant(tmp_path, axioms=":beside a owl:ObjectProperty ." + links, view={"neighbours": ["beside"]})
-    viewer, situation = Viewer(domain.pack, domain.reasoner), Lifter(domain.pack).lift(snapshot(0, MACHINES))
-    view, _ = viewer.views(situation, domain.reasoner.materialise(situation.assertions), ["a", "b"])
+    viewer, lifted = Viewer(domain.pack, domain.reasoner), Lifter(domain.pack).lift(snapshot(0, MACHINES))
+    view, _ = viewer.views(lifted, domain.reasoner.materialise(lifted.assertions), ["a", "b"])
     assert "this machine beside something that is Hot" in map(viewer.describe, view.terms)
     assert not any("machine/" in term for term in view.terms)
     # Both are cool, but one has a hot neighbour and the other a cool one.

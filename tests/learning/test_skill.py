@@ -61,8 +61,8 @@ def test_the_blend_finds_the_share_that_gives_the_true_probabilities():
 def test_persistence_takes_over_from_models_that_know_less(informed, share):
     skill, random = Skill(1, 3), np.random.default_rng(0)
     for _ in range(100):
-        before, opinion = random.integers(3, size=200), random.dirichlet([0.5] * 3, 200)
-        chances = opinion if informed else staying(before, 3)
+        before, local_probabilities = random.integers(3, size=200), random.dirichlet([0.5] * 3, 200)
+        chances = local_probabilities if informed else staying(before, 3)
         truth = (random.random((200, 1)) > chances.cumsum(1)).sum(1)
-        skill.score(0, truth, before, truth, np.stack([opinion] * 4))
+        skill.score(0, truth, before, truth, np.stack([local_probabilities] * 4))
     assert skill.shares()[1] == pytest.approx([share], abs=0.03)

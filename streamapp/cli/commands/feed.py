@@ -113,7 +113,7 @@ def kafka(
 ) -> None:
     """Bridge your own topics, in JSON, Avro or Protobuf, to the input topics exactly once."""
     from streamapp.domains import load_pack
-    from streamapp.kafka.bridge.intake import Start
+    from streamapp.kafka.bridge.intake import IntakeStart
     from streamapp.kafka.bridge.registry import RecordDecoder
     from streamapp.kafka.bridge.running import run_bridge
 
@@ -121,7 +121,7 @@ def kafka(
     pack = load_pack(domain)
     settings = kafka_settings(pack.name, pack.sources, broker, prefix, topic, kafka_config)
     decoder = RecordDecoder(schema_registry, os.environ.get(REGISTRY_LOGIN))
-    start = Start(start_from, skip_lost_input)
+    start = IntakeStart(start_from, skip_lost_input)
     rows = run_bridge(pack, settings, stream or pack.name, decoder, start, stop_on_signal(), finish)
     print(f"Forwarded {rows:,} readings.")
 

@@ -105,7 +105,7 @@ def worker(
     from streamapp.kafka.client.topics import Layout
     from streamapp.kafka.worker.probes import serve_probes
     from streamapp.kafka.worker.process import Timeouts
-    from streamapp.kafka.worker.recovery import Start
+    from streamapp.kafka.worker.recovery import StartOptions
     from streamapp.kafka.worker.startup import prepare_worker
     from streamapp.state.files import read_saved_state
 
@@ -113,7 +113,7 @@ def worker(
     position = _position(start_from)
     loaded = Domain.load(domain, allow_unsupported=allow_unsupported)
     settings = kafka_settings(loaded.pack.name, loaded.pack.sources, broker, prefix, topic, kafka_config)
-    start = Start(
+    start = StartOptions(
         position, read_saved_state(initial_state) if initial_state else None, rebuild, skip_lost_input
     )
     layout, timeouts = Layout(partitions, replication, retention), Timeouts(session_timeout, stall_timeout)

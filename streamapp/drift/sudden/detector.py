@@ -1,4 +1,4 @@
-"""Algorithm 1, one snapshot at a time."""
+"""Decides whether a snapshot drifts, and on what evidence (the paper's Algorithm 1)."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -80,7 +80,7 @@ class Detector:
         return size >= settings.epsilon and self.estimates.sightings(move.fact.subject) > settings.warm_up
 
     def _clashes(self, new: list[Entailment], previous: set[Entailment]) -> dict[Entailment, Explanation]:
-        """(31): first against an individual's remembered classes, which is cheap, then the last snapshot."""
+        """What the new facts contradict: a remembered class, which is cheap, or else the last snapshot."""
         clashes: dict[Entailment, Explanation] = {}
         for fact in new:
             rival = self._rival(fact) if isinstance(fact, Type) else None

@@ -1,4 +1,4 @@
-"""Algorithm 1 behind River's interface for drift detectors."""
+"""Semantic drift detection behind River's interface for drift detectors."""
 
 from collections.abc import Iterable
 
@@ -11,10 +11,29 @@ from streamapp.reasoning import Reasoner
 
 
 class SemanticDriftDetector(base.DriftDetector):
-    """Takes one snapshot's assertions per update, where River's own detectors take a number.
+    """Detects drift in what a stream of assertions entails, and says which entailments changed.
 
-    The parameters are those of a pack's [drift] table.
+    It keeps a fading estimate of how likely each entailment is. A snapshot drifts when a large enough share
+    of its entailments go against their estimates, either all at once (sudden) or by contradicting what held
+    before (disruptive). `update` takes one snapshot's assertions, where River's own detectors take a number.
 
+    Parameters
+    ----------
+    reasoner
+        For the ontology that gives the assertions their meaning.
+    half_life
+        The number of snapshots after which one counts half as much in an estimate.
+    epsilon
+        How unlikely a change must have been to count as evidence, from 0 to 1.
+    min_significance
+        The share of a snapshot's entailments that must be evidence.
+    alarm_rate
+        If given, `min_significance` is raised until about this share of snapshots drift.
+    warm_up
+        The number of snapshots in which an individual must have been seen before it can be evidence.
+
+    Examples
+    --------
     >>> from streamapp import Domain, Type, Value
     >>> domain = Domain.load("dublin")
     >>> iri = domain.pack.iri
@@ -26,6 +45,8 @@ class SemanticDriftDetector(base.DriftDetector):
     >>> [domain.ontology.describe(fact) for fact in detector.obsolete]
     ['46A is Free']
 
+    References
+    ----------
     Chen, Lécué, Pan, Deng and Chen, "Knowledge Graph Embeddings for Dealing with Concept Drift in
     Machine Learning", section 4.
     """

@@ -19,7 +19,7 @@ from streamapp.learning.forecaster import make_task
 from streamapp.records import Origin, Snapshot
 from streamapp.sources.messages import Message
 from streamapp.state.arrays import Bools, Ints
-from streamapp.windowing import Ingest, Lifter, Situation
+from streamapp.windowing import Ingest, LiftedWindow, Lifter
 
 POOL = 40_000
 """About this many samples, in whole windows, serve the experiments that cut time in two."""
@@ -109,24 +109,22 @@ class Recording:
 
         for index, snapshot in enumerate(snapshots):
             progress(index / len(snapshots))
-            situation = lifter.lift(snapshot)
-            closure = reasoner.materialise(situation.assertions)
-            verdict = monitor.step(situation, closure, snapshot.stale)
-            if batch := self.batcher.batch(situation, closure, verdict.significance, verdict.drifted):
+            lifted = lifter.lift(snapshot)
+            closure = reasoner.materialise(lifted.assertions)
+            verdict = monitor.step(lifted, closure, snapshot.stale)
+            if batch := self.batcher.batch(lifted, closure, verdict.significance, verdict.drifted):
                 self.batches.append(batch._replace(views=shared(batch.views)))
                 significances.append(verdict.significance)
                 pooled.append(bool(chosen[index]))
                 for name, withheld in sets.items() if chosen[index] else ():
-                    views[name] += shared(self._views(situation, batch, withheld))
+                    views[name] += shared(self._views(lifted, batch, withheld))
         return significances, pooled, views
 
-    def _views(self, situation: Situation, batch: Batch, withheld: Withheld) -> list[View]:
+    def _views(self, lifted: LiftedWindow, batch: Batch, withheld: Withheld) -> list[View]:
         if not withheld.properties:
             return batch.views
-        kept = [
-            f for f in situation.assertions if isinstance(f, Type) or f.property not in withheld.properties
-        ]
-        return self.batcher.viewer.views(situation, self.domain.reasoner.materialise(kept), batch.entities)
+        kept = [f for f in lifted.assertions if isinstance(f, Type) or f.property not in withheld.properties]
+        return self.batcher.viewer.views(lifted, self.domain.reasoner.materialise(kept), batch.entities)
 
     def _embed(self, views: list[View], withheld: Withheld) -> Embedded:
         bags = Vocabulary(self.domain.pack.learning.vocabulary).encode([view.terms for view in views])

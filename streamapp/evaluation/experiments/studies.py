@@ -70,11 +70,11 @@ class Studies:
     def consistency(self, progress: Callable[[float], None]) -> Iterator[Table]:
         trial, random = self._trials[0], np.random.default_rng(0)
         drifted = self._recording.drift[trial.rows] > 0
-        stormy, calm = (random.permutation(np.flatnonzero(part)) for part in (drifted, ~drifted))
+        drifting, calm = (random.permutation(np.flatnonzero(part)) for part in (drifted, ~drifted))
         parts = []
         for share in (0.15, 0.85):
-            size = min(len(stormy) / share, len(calm) / (1 - share))
-            parts.append(np.concatenate([stormy[: int(size * share)], calm[: int(size * (1 - share))]]))
+            size = min(len(drifting) / share, len(calm) / (1 - share))
+            parts.append(np.concatenate([drifting[: int(size * share)], calm[: int(size * (1 - share))]]))
         labels = {}
         for name, selection in models.SELECTIONS.items():
             labels[name] = trial.labels(partial(models.linear, selection=selection))

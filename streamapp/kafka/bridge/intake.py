@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Start:
+class IntakeStart:
     """Where to begin in a partition whose offset is not known, or is gone."""
 
     since: datetime | None = None
@@ -46,7 +46,7 @@ class Intake:
     """Assigns itself all partitions, since one reader must see them all to put them in order."""
 
     def __init__(
-        self, settings: KafkaSettings, admin: AdminClient, topic: str, group: str, start: Start
+        self, settings: KafkaSettings, admin: AdminClient, topic: str, group: str, start: IntakeStart
     ) -> None:
         self._admin, self._topic, self._start = admin, topic, start
         self._partitions: dict[int, _Partition] = {}

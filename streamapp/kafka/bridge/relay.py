@@ -9,7 +9,7 @@ from confluent_kafka.admin import AdminClient
 
 from streamapp.domains import Pack
 from streamapp.kafka.bridge.converting import Converter
-from streamapp.kafka.bridge.intake import Intake, Start
+from streamapp.kafka.bridge.intake import Intake, IntakeStart
 from streamapp.kafka.bridge.merging import Item
 from streamapp.kafka.bridge.registry import RecordDecoder
 from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S
@@ -37,7 +37,7 @@ class Relay:
         stream: str,
         settings: KafkaSettings,
         admin: AdminClient,
-        start: Start,
+        start: IntakeStart,
     ) -> None:
         topic = pack.sources[source].topic
         assert topic is not None

@@ -11,7 +11,7 @@ from confluent_kafka.admin import AdminClient
 from streamapp.domains import Pack
 from streamapp.domains.mapping_references import mapping_mistakes
 from streamapp.errors import StreamappError
-from streamapp.kafka.bridge.intake import Start
+from streamapp.kafka.bridge.intake import IntakeStart
 from streamapp.kafka.bridge.registry import RecordDecoder, RegistryBusyError
 from streamapp.kafka.bridge.relay import Relay
 from streamapp.kafka.client.cluster import connect
@@ -38,7 +38,7 @@ def run_bridge(
     settings: KafkaSettings,
     stream: str,
     decoder: RecordDecoder,
-    start: Start,
+    start: IntakeStart,
     stop: threading.Event,
     finish: bool = False,
 ) -> int:

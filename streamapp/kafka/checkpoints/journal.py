@@ -1,11 +1,10 @@
 """Writes a partition's outputs and state in one transaction, and reads that state back."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Protocol
 
-from confluent_kafka import KafkaError, KafkaException, Message, Producer
+from confluent_kafka import KafkaError, KafkaException, Message
 from confluent_kafka.admin import AdminClient
 
 from streamapp.kafka.checkpoints.manifest import (
@@ -25,23 +24,11 @@ from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S
 from streamapp.kafka.client.producing import (
     TRANSACTION_TIMEOUT_S,
     produce,
-    producer_config,
     transactional_producer,
 )
 from streamapp.kafka.client.reading import PartitionLog
 from streamapp.kafka.client.settings import KafkaSettings
 from streamapp.records import STATE, Record, Snapshot
-
-
-@dataclass(frozen=True)
-class Commit:
-    """All that a partition has done since its last commit."""
-
-    records: list[Record]
-    offsets: dict[str, int]
-    ingest: bytes
-    positions: dict[str, Position]
-    checkpoints: dict[str, tuple[Position, bytes]]
 
 
 @dataclass(frozen=True)
@@ -53,10 +40,6 @@ class Identity:
     partitions: int
 
 
-class Sink(Protocol):
-    def commit(self, commit: Commit) -> None: ...
-
-
 class Journal:
     """The only writer of one partition's state. Creating it fences every earlier one. Calls block."""
 
@@ -65,9 +48,9 @@ class Journal:
         self.snapshots = PartitionLog(settings, admin, settings.topic(Snapshot.topic), number)
         self._settings = settings
         self._number = number
-        self._identity = identity
+        self.identity = identity
         self._streams: dict[str, StreamProgress] = {}
-        self._log_offset = 0
+        self.log_offset = 0
         self._producer = transactional_producer(settings, f"{settings.group}-{number}")
         # This also settles the last owner's open transaction, so what is read afterwards is final.
         self._producer.init_transactions(REQUEST_TIMEOUT_S)
@@ -95,65 +78,49 @@ class Journal:
         """State also looks damaged to a worker that slept while a later owner replaced it."""
         self._producer.begin_transaction()
         self._write_state("probe", b"", [])
-        self._flush()
+        self.flush()
         self._producer.abort_transaction(REQUEST_TIMEOUT_S)
 
     def continue_from(self, streams: dict[str, StreamProgress], log_offset: int) -> None:
         self._streams = streams
-        self._log_offset = log_offset
+        self.log_offset = log_offset
 
-    def commit(self, commit: Commit) -> None:
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
         """After a KafkaException the outcome is unknown: drop the partition's memory and recover."""
         try:
             self._producer.begin_transaction()
-            snapshot_offsets = self._write_records(commit.records)
-            ingest = self._write_blob("ingest", commit.ingest)
-            states = {
-                stream: (position, self._write_blob(self._free_slot(stream), state))
-                for stream, (position, state) in commit.checkpoints.items()
-            }
-            # The manifest names the offsets that Kafka gave to all of the above.
-            self._flush()
-            checkpoints = {
-                stream: Checkpoint(position, self._log_offset, blob())
-                for stream, (position, blob) in states.items()
-            }
-            manifest = Manifest(
-                fingerprint=self._identity.fingerprint,
-                ingest_fingerprint=self._identity.ingest_fingerprint,
-                partitions=self._identity.partitions,
-                offsets=commit.offsets,
-                ingest=ingest(),
-                log_offset=max(snapshot_offsets, default=self._log_offset - 1) + 1,
-                streams={
-                    stream: self._progress(stream, position, checkpoints.get(stream))
-                    for stream, position in commit.positions.items()
-                },
-            )
-            self._write_state(MANIFEST_KEY, encode_manifest(manifest), [])
+            yield
             self._producer.commit_transaction(TRANSACTION_TIMEOUT_S)
         except KafkaException:
             # An open transaction holds up every read_committed consumer until someone ends it.
             with suppress(KafkaException):
                 self._producer.abort_transaction(2)
             raise
-        self.continue_from(manifest.streams, manifest.log_offset)
 
-    def _write_records(self, records: list[Record]) -> list[int]:
+    def publish(self, records: list[Record]) -> Callable[[], int]:
+        """After a flush, the result gives the offset that follows the last snapshot."""
         offsets: list[int] = []
         to_log = {"partition": self._number, "on_delivery": self._note_offset(offsets)}
         for record in records:
             options = to_log if isinstance(record, Snapshot) else {}
             topic = self._settings.topic(record.topic)
             produce(self._producer, topic, record.to_json(), record.key(), **options)
-        return offsets
+        return lambda: max(offsets, default=self.log_offset - 1) + 1
 
-    def _write_blob(self, key: str, data: bytes) -> Callable[[], Blob]:
-        """The result may be called once the chunks have been flushed."""
+    def write_blob(self, key: str, data: bytes) -> Callable[[], Blob]:
+        """After a flush, the result says where the chunks lie."""
         offsets: list[int] = []
         for index, start in enumerate(range(0, len(data), CHUNK_BYTES)):
             self._write_state(f"{key}/{index}", data[start : start + CHUNK_BYTES], offsets)
         return lambda: Blob(key, min(offsets), max(offsets), checksum(data))
+
+    def write_checkpoint(self, stream: str, position: Position, state: bytes) -> Callable[[], Checkpoint]:
+        blob = self.write_blob(self._free_slot(stream), state)
+        return lambda: Checkpoint(position, self.log_offset, blob())
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        self._write_state(MANIFEST_KEY, encode_manifest(manifest), [])
 
     def _write_state(self, key: str, value: bytes, offsets: list[int]) -> None:
         on_delivery = self._note_offset(offsets)
@@ -170,7 +137,7 @@ class Journal:
 
         return on_delivery
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         if self._producer.flush(TRANSACTION_TIMEOUT_S):
             raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "timed out writing a transaction"))
 
@@ -181,20 +148,8 @@ class Journal:
         first = f"learner/{stream}/a"
         return f"learner/{stream}/b" if newest and newest.key == first else first
 
-    def _progress(self, stream: str, position: Position, checkpoint: Checkpoint | None) -> StreamProgress:
+    def progress(self, stream: str, position: Position, checkpoint: Checkpoint | None) -> StreamProgress:
+        """A stream's entry in the next manifest: a new checkpoint displaces the older of the two."""
         known = self._streams.get(stream)
-        earlier = known.checkpoints if known else [Checkpoint(Position(), self._log_offset, None)]
+        earlier = known.checkpoints if known else [Checkpoint(Position(), self.log_offset, None)]
         return StreamProgress(position, [checkpoint, *earlier[:1]] if checkpoint else earlier)
-
-
-class Unjournalled:
-    """For the demo's in-memory broker: outputs go straight out, and no state is kept."""
-
-    def __init__(self, settings: KafkaSettings) -> None:
-        self._settings = settings
-        self._producer = Producer(producer_config(settings))
-
-    def commit(self, commit: Commit) -> None:
-        for record in commit.records:
-            produce(self._producer, self._settings.topic(record.topic), record.to_json(), record.key())
-        self._producer.flush(REQUEST_TIMEOUT_S)

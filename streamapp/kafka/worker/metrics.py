@@ -9,9 +9,8 @@ from prometheus_client import CollectorRegistry, Counter, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from streamapp.kafka.checkpoints.journal import Commit
 from streamapp.kafka.checkpoints.stream_learner import StreamLearner
-from streamapp.kafka.worker.partition import Partition
+from streamapp.kafka.worker.partition import Cut, Partition
 from streamapp.records import Cause, DeadLetter, Snapshot, Status
 
 _GAUGES = {
@@ -52,10 +51,10 @@ class Metrics(Collector):
     def collect(self) -> list[GaugeMetricFamily]:
         return self._gauges
 
-    def count(self, commit: Commit, seconds: float) -> None:
+    def count(self, cut: Cut, seconds: float) -> None:
         self._stage_seconds.labels("commit").inc(seconds)
         published: Tally[tuple[str, str]] = Tally()
-        for record in commit.records:
+        for record in cut.records:
             if isinstance(record, DeadLetter):
                 self._dead.labels(record.source, record.cause).inc()
                 continue

@@ -9,9 +9,8 @@ from contextlib import suppress
 from confluent_kafka import KafkaError, KafkaException
 
 from streamapp.errors import StreamappError
-from streamapp.kafka.checkpoints.journal import Commit, Sink
-from streamapp.kafka.client.threads import in_thread
-from streamapp.kafka.worker.partition import Partition
+from streamapp.kafka.worker.committing import Committer
+from streamapp.kafka.worker.partition import Cut, Partition
 
 log = logging.getLogger(__name__)
 
@@ -27,11 +26,11 @@ _PERMANENT = {
     KafkaError.INVALID_RECORD,
 }
 
-Recover = Callable[[int, Callable[[], None]], Awaitable[tuple[Partition, Sink]]]
+Recover = Callable[[int, Callable[[], None]], Awaitable[tuple[Partition, Committer]]]
 
 
 class Owner:
-    def __init__(self, number: int, recover: Recover, on_commit: Callable[[Commit, float], None]) -> None:
+    def __init__(self, number: int, recover: Recover, on_commit: Callable[[Cut, float], None]) -> None:
         self.number = number
         self.partition: Partition | None = None
         """None while it is being recovered."""
@@ -39,21 +38,20 @@ class Owner:
         self.offsets: dict[str, int] = {}
         self.progressed_at = time.monotonic()
         self._recover, self._on_commit = recover, on_commit
+        self._committing = False
         self._failing = False
         self._leaving = False
         self._wake = asyncio.Event()
         self.task = asyncio.create_task(self._hold())
 
     def commit_if_due(self) -> None:
-        if self.partition:
-            self.partition.seal_if_due()
-            if self.partition.sealed:
-                self._wake.set()
+        if self.partition and not self._committing and self.partition.check_commit_due():
+            self._wake.set()
 
     def note_fetch(self, partition: Partition) -> None:
         """Having nothing to do counts as progress, as long as Kafka says so."""
         self.in_contact = partition.in_contact
-        if self.in_contact and not partition.sealed:
+        if self.in_contact and not self._committing:
             self.note_progress()
 
     def note_progress(self) -> None:
@@ -72,10 +70,10 @@ class Owner:
         while not self._leaving:
             try:
                 started = time.monotonic()
-                partition, journal = await self._recover(self.number, self.note_progress)
+                partition, commit = await self._recover(self.number, self.note_progress)
                 log.info("Partition %d is ready, after %.1f s", self.number, time.monotonic() - started)
                 self.partition, self._failing = partition, False
-                await self._keep_committing(partition, journal)
+                await self._keep_committing(partition, commit)
             except KafkaException as exception:
                 error = exception.args[0]
                 if error.code() in _PERMANENT:
@@ -86,11 +84,10 @@ class Owner:
             finally:
                 self.partition = None
 
-    async def _keep_committing(self, partition: Partition, journal: Sink) -> None:
-        while not self._leaving or partition.sealed:
-            partition.seal_if_due()
-            if partition.sealed:
-                await self._commit(partition, journal, partition.sealed)
+    async def _keep_committing(self, partition: Partition, commit: Committer) -> None:
+        while not self._leaving:
+            if partition.check_commit_due():
+                await self._commit(partition, commit)
                 continue
             self._wake.clear()
             with suppress(TimeoutError):
@@ -102,12 +99,15 @@ class Owner:
             await asyncio.sleep(0)
         for learner in partition.learners.values():
             learner.checkpoint()
-        await self._commit(partition, journal, partition.seal())
+        await self._commit(partition, commit)
         log.info("Partition %d is handed over", self.number)
 
-    async def _commit(self, partition: Partition, journal: Sink, commit: Commit) -> None:
-        started = time.monotonic()
-        await in_thread(journal.commit, commit)
-        partition.sealed, self.offsets = None, commit.offsets
+    async def _commit(self, partition: Partition, commit: Committer) -> None:
+        started, self._committing = time.monotonic(), True
+        try:
+            cut = await commit(partition)
+        finally:
+            self._committing = False
+        self.offsets = cut.offsets
         self.note_progress()
-        self._on_commit(commit, time.monotonic() - started)
+        self._on_commit(cut, time.monotonic() - started)

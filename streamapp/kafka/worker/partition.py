@@ -3,9 +3,9 @@
 import time
 from collections import deque
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from streamapp.domains.domain import Domain
-from streamapp.kafka.checkpoints.journal import Commit
 from streamapp.kafka.checkpoints.manifest import Position
 from streamapp.kafka.checkpoints.stream_learner import StreamLearner
 from streamapp.kafka.client.topics import partition_of
@@ -29,6 +29,16 @@ _RUN_MESSAGES = 32
 _RUN_BYTES = 32_768
 
 
+class Cut(NamedTuple):
+    """All that a partition has done since its last commit, at a point where the parts agree."""
+
+    records: list[Record]
+    offsets: dict[str, int]
+    ingest: bytes
+    positions: dict[str, Position]
+    checkpoints: dict[str, tuple[Position, bytes]]
+
+
 class Partition:
     """Messages pass from the inboxes through `ingest` to `closed`, and through `learners` to the outbox."""
 
@@ -38,16 +48,16 @@ class Partition:
         self.ingest = Ingest(domain.pack, self._check_stream)
         self.closed: deque[Snapshot] = deque()
         self.learners: dict[str, StreamLearner] = {}
-        self.sealed: Commit | None = None
-        """The commit that is being written, if any."""
+        self.commit_due = False
+        """Holds windowing still until the cut is taken."""
         self.ingest_seconds = 0.0
         self._domain = domain
         self._partitions = partitions
         self._outbox: list[Record] = []
         self._outbox_kb = 0  # Roughly: one for each record, and the bytes of dead letters.
-        self._sealed_offsets: dict[str, int] = {}
-        self._sealed_at = 0.0
-        self._seal_cost_s = 0.0
+        self._cut_offsets: dict[str, int] = {}
+        self._cut_at = 0.0
+        self._cut_cost_s = 0.0
 
     def receive(self, fetched: Mapping[str, Fetched]) -> None:
         for inbox in self.inboxes.values():
@@ -56,7 +66,7 @@ class Partition:
 
     def window(self) -> None:
         """Takes one turn at the inboxes, unless the learner or the journal is behind."""
-        if self.closed or self._outbox_kb > _MAX_OUTBOX_KB:
+        if self.closed or self.commit_due or self._outbox_kb > _MAX_OUTBOX_KB:
             return
         started = time.monotonic()
         while len(self.closed) < _TURN_SNAPSHOTS and time.monotonic() - started < _TURN_S:
@@ -81,22 +91,21 @@ class Partition:
             self._outbox += [snapshot, *records]
             self._outbox_kb += 1 + len(records)
 
-    def seal_if_due(self) -> None:
-        waited = time.monotonic() - self._sealed_at
-        if self.closed or self.sealed or waited < max(_COMMIT_EVERY_S, 10 * self._seal_cost_s):
-            return
-        for learner in self.learners.values():
-            learner.checkpoint_if_due(len(self.learners))
-        has_news = self._outbox or any(learner.has_checkpoint for learner in self.learners.values())
-        overdue = waited > max(_QUIET_COMMIT_EVERY_S, 100 * self._seal_cost_s)
-        if has_news or (overdue and self._offsets() != self._sealed_offsets):
-            self.seal()
+    def check_commit_due(self) -> bool:
+        waited = time.monotonic() - self._cut_at
+        if not self.closed and waited >= max(_COMMIT_EVERY_S, 10 * self._cut_cost_s):
+            for learner in self.learners.values():
+                learner.checkpoint_if_due(len(self.learners))
+            has_news = self._outbox or any(learner.has_checkpoint for learner in self.learners.values())
+            overdue = waited > max(_QUIET_COMMIT_EVERY_S, 100 * self._cut_cost_s)
+            self.commit_due = bool(has_news) or (overdue and self._offsets() != self._cut_offsets)
+        return self.commit_due
 
-    def seal(self) -> Commit:
+    def cut(self) -> Cut:
         """Offsets, open windows and outputs agree only once every closed window has been learned."""
         assert not self.closed
         started = time.monotonic()
-        self.sealed = Commit(
+        cut = Cut(
             records=self._outbox,
             offsets=self._offsets(),
             ingest=encode_state(self.ingest.state()),
@@ -107,10 +116,10 @@ class Partition:
                 if (checkpoint := learner.take_checkpoint())
             },
         )
-        self._outbox, self._outbox_kb = [], 0
-        self._sealed_offsets, self._sealed_at = self.sealed.offsets, time.monotonic()
-        self._seal_cost_s = self._sealed_at - started
-        return self.sealed
+        self._outbox, self._outbox_kb, self.commit_due = [], 0, False
+        self._cut_offsets, self._cut_at = cut.offsets, time.monotonic()
+        self._cut_cost_s = self._cut_at - started
+        return cut
 
     @property
     def busy(self) -> bool:

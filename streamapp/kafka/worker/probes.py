@@ -12,13 +12,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from streamapp.errors import StreamappError
-from streamapp.kafka.worker.process import Worker
+from streamapp.kafka.worker.process import FaustWorker
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def serve_probes(worker: Worker, host: str, port: int) -> Iterator[None]:
+def serve_probes(worker: FaustWorker, host: str, port: int) -> Iterator[None]:
     checks = {"/healthz": worker.unhealthy, "/readyz": worker.unready}
 
     class Handler(BaseHTTPRequestHandler):

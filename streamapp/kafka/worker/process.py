@@ -14,9 +14,9 @@ from faust.types import TP
 
 from streamapp.domains.domain import Domain
 from streamapp.errors import StreamappError
-from streamapp.kafka.checkpoints.journal import Sink
 from streamapp.kafka.client.settings import KafkaSettings
 from streamapp.kafka.worker.agents import add_agents
+from streamapp.kafka.worker.committing import Committer
 from streamapp.kafka.worker.faust_overrides import App
 from streamapp.kafka.worker.heartbeat import Heartbeat
 from streamapp.kafka.worker.inbox import Want
@@ -40,7 +40,7 @@ class Timeouts:
     """How long a partition may go without progress before the worker is unhealthy."""
 
 
-class Worker:
+class FaustWorker:
     def __init__(
         self,
         domain: Domain,
@@ -160,7 +160,9 @@ class Worker:
             self._owners[number] = Owner(number, self._recover_counted, self.metrics.count)
             self._owners[number].task.add_done_callback(self._fail_if_failed)
 
-    async def _recover_counted(self, number: int, on_progress: Callable[[], None]) -> tuple[Partition, Sink]:
+    async def _recover_counted(
+        self, number: int, on_progress: Callable[[], None]
+    ) -> tuple[Partition, Committer]:
         recovered = await self._recover(number, on_progress)
         self.metrics.recoveries.inc()
         return recovered

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from typing import Literal
 
@@ -20,6 +21,7 @@ from streamapp.kafka.client.reading import PartitionLog, lost_input
 from streamapp.kafka.client.settings import KafkaSettings
 from streamapp.kafka.client.threads import in_thread
 from streamapp.kafka.client.topics import partition_of
+from streamapp.kafka.worker.committing import Committer, commit
 from streamapp.kafka.worker.inbox import Inbox
 from streamapp.kafka.worker.partition import Partition
 from streamapp.pipeline import Pipeline
@@ -31,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Start:
+class StartOptions:
     """What to do about state that is missing or does not fit. None of it touches sound state."""
 
     position: Literal["earliest", "latest"] | datetime | None = None
@@ -51,7 +53,7 @@ class Recovery:
         self,
         domain: Domain,
         settings: KafkaSettings,
-        start: Start,
+        start: StartOptions,
         number: int,
         partitions: int,
         on_progress: Callable[[], None],
@@ -63,7 +65,7 @@ class Recovery:
         self._identity = Identity(domain.fingerprint, domain.pack.window_fingerprint, partitions)
         self._partition = Partition(domain, number, partitions)
 
-    async def run(self) -> tuple[Partition, Journal]:
+    async def run(self) -> tuple[Partition, Committer]:
         self._journal = await in_thread(Journal, self._settings, self._admin, self._number, self._identity)
         try:
             manifest = await in_thread(self._journal.read_manifest)
@@ -83,9 +85,8 @@ class Recovery:
             saved = manifest.offsets.get(topic) if manifest else None
             self._partition.inboxes[source] = Inbox(topic, await in_thread(self._input_offset, topic, saved))
         # Fixes what "latest" meant, and stores an initial or rebuilt state.
-        await in_thread(self._journal.commit, self._partition.seal())
-        self._partition.sealed = None
-        return self._partition, self._journal
+        await commit(self._journal, self._partition)
+        return self._partition, partial(commit, self._journal)
 
     def _check_layout(self, manifest: Manifest) -> None:
         if manifest.partitions != self._identity.partitions:

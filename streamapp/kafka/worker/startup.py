@@ -6,14 +6,14 @@ from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType  # t
 
 from streamapp.domains.domain import Domain
 from streamapp.errors import StreamappError
-from streamapp.kafka.checkpoints.journal import Sink
 from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S, connect, kafka_errors
 from streamapp.kafka.client.permissions import check_worker_permissions
 from streamapp.kafka.client.settings import KafkaSettings
 from streamapp.kafka.client.topics import Layout, create_all, input_partitions, partition_counts
+from streamapp.kafka.worker.committing import Committer
 from streamapp.kafka.worker.partition import Partition
-from streamapp.kafka.worker.process import Timeouts, Worker
-from streamapp.kafka.worker.recovery import Recovery, Start
+from streamapp.kafka.worker.process import FaustWorker, Timeouts
+from streamapp.kafka.worker.recovery import Recovery, StartOptions
 from streamapp.learning import check_learning
 from streamapp.records import STATE, Snapshot
 
@@ -22,10 +22,10 @@ def prepare_worker(
     domain: Domain,
     settings: KafkaSettings,
     layout: Layout,
-    start: Start,
+    start: StartOptions,
     timeouts: Timeouts,
     create_topics: bool = True,
-) -> Worker:
+) -> FaustWorker:
     """Raises StreamappError for anything about the cluster that would make the worker fail later."""
     if start.initial_state and start.initial_state.fingerprint != domain.fingerprint:
         raise StreamappError(
@@ -41,10 +41,10 @@ def prepare_worker(
         _check_recovery_topic(admin, settings.topic(STATE), partitions, "compact")
         _check_recovery_topic(admin, settings.topic(Snapshot.topic), partitions, "delete")
 
-    async def recover(number: int, on_progress: Callable[[], None]) -> tuple[Partition, Sink]:
+    async def recover(number: int, on_progress: Callable[[], None]) -> tuple[Partition, Committer]:
         return await Recovery(domain, settings, start, number, partitions, on_progress).run()
 
-    return Worker(domain, settings, partitions, recover, timeouts)
+    return FaustWorker(domain, settings, partitions, recover, timeouts)
 
 
 def _check_recovery_topic(admin: AdminClient, topic: str, partitions: int, policy: str) -> None:

@@ -10,7 +10,7 @@ from streamapp.learning.embedding.views import View, Viewer
 from streamapp.learning.features.maker import FeatureMaker
 from streamapp.reasoning import Materialisation, Reasoner
 from streamapp.state.arrays import Bools, Floats, Ints, Stored
-from streamapp.windowing import Situation
+from streamapp.windowing import LiftedWindow
 
 
 class Batch(NamedTuple):
@@ -52,22 +52,22 @@ class Batcher(Stored):
         self.viewer = Viewer(pack, reasoner)
 
     def batch(
-        self, situation: Situation, snapshot: Materialisation, significance: float, drifted: bool
+        self, lifted: LiftedWindow, snapshot: Materialisation, significance: float, drifted: bool
     ) -> Batch | None:
         """None if no entity has a level."""
         target = self._pack.target
-        rows = situation.measures.get(target.kind, {})
+        rows = lifted.measures.get(target.kind, {})
         entities = sorted(key for key, row in rows.items() if target.measure in row)
         if snapshot.set_aside:
             entities = [entity for entity in entities if self._has_level(entity, snapshot)]
         if not entities:
             return None
         return Batch(
-            situation.window_start // self._pack.window.size,
+            lifted.window_start // self._pack.window.size,
             entities,
             np.array([rows[entity][target.measure] for entity in entities], float),
-            *self.features.make(situation, entities),
-            self.viewer.views(situation, snapshot, entities),
+            *self.features.make(lifted, entities),
+            self.viewer.views(lifted, snapshot, entities),
             max(significance, 1e-6) if drifted else 0,
         )
 

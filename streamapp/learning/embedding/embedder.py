@@ -64,7 +64,7 @@ class Embedder(Stored):
         return x
 
     def consistency(self, queries: Samples, bags: Floats | Bools, cores: Ints) -> Floats:
-        """(35) by horizon, query and sample, of samples that are by horizon."""
+        """How consistent each query is with each of its horizon's samples, by horizon, query and sample."""
         return consistency(queries["bag"], bags, self.weights, self.clashes.between(queries["core"], cores))
 
     def relevance(self, latest: Samples, samples: Samples) -> Floats:
@@ -74,7 +74,7 @@ class Embedder(Stored):
         return weights
 
     def learn(self, horizon: int, samples: Samples, random: Random) -> None:
-        """Some more iterations of Algorithm 2."""
+        """Goes on learning the entailments' weights (the paper's Algorithm 2)."""
         if self._settings.embedding == "wboe" and len(samples):
             self.weights[horizon] = learn_weights(
                 self.weights[horizon],

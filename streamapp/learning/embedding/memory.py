@@ -51,17 +51,17 @@ class Memory(Stored):
     def samples(self) -> Samples:
         return self._all[: len(self.entities)]
 
-    def admit(self, samples: Samples, entities: Sequence[str], ripe: Ints, random: Random) -> Ints:
+    def admit(self, samples: Samples, entities: Sequence[str], released: Ints, random: Random) -> Ints:
         """Stores as many of a window's samples as there is room for, and returns their rows.
 
-        ``ripe`` are the rows that have just stopped waiting. No row that still waits is given away.
+        ``released`` are the rows that have just stopped waiting. No row that still waits is given away.
         """
         size, capacity = len(self.entities), len(self._all)
         rows = np.arange(size, min(size + len(samples), capacity))
         self.entities += [""] * len(rows)
         self.admitted += len(samples)
         if wanted := len(samples) - len(rows):
-            dropped = ripe[random.random(len(ripe)) > max(capacity / self.admitted, LEAST_KEPT)]
+            dropped = released[random.random(len(released)) > max(capacity / self.admitted, LEAST_KEPT)]
             others = random.integers(size, size=4 * wanted + 16)
             others = others[self._all["window"][others] <= samples["window"][0] - self._longest]
             spare = list(dict.fromkeys([*dropped.tolist(), *others.tolist()]))[:wanted]
@@ -107,11 +107,11 @@ def choose_samples(windows: Ints, drift: Floats, count: int, kappa: float, rando
     drifted = drift > 0
     turn = random.exponential(size=len(windows)) / np.where(drifted, drift, 1)
     turn[np.flatnonzero(windows == windows.max())[: count // 10 + 1]] = -1
-    stormy, calm = np.flatnonzero(drifted), np.flatnonzero(~drifted)
-    quota = min(max(round(kappa * count), count - len(calm)), len(stormy))
+    drifting, calm = np.flatnonzero(drifted), np.flatnonzero(~drifted)
+    quota = min(max(round(kappa * count), count - len(calm)), len(drifting))
     chosen = [
         rows[np.argpartition(turn[rows], size - 1)[:size]]
-        for rows, size in ((stormy, quota), (calm, count - quota))
+        for rows, size in ((drifting, quota), (calm, count - quota))
         if size
     ]
     return random.permutation(np.concatenate(chosen))

@@ -14,7 +14,7 @@ from streamapp.domains.references import Mistake, unknown
 from streamapp.errors import StreamappError
 from streamapp.facts import Entailment, Fact, Role, Type, Value
 from streamapp.reasoning import Materialisation, Reasoner
-from streamapp.windowing import Situation
+from streamapp.windowing import LiftedWindow
 
 SELF = "urn:streamapp:view:self"
 NEIGHBOUR = "urn:streamapp:view:neighbour"
@@ -52,9 +52,9 @@ class Viewer:
         self._individual = lru_cache(2 * pack.limits.entities)(pack.individual)
         self._typed = lru_cache(8192)(self._of_types)
 
-    def views(self, situation: Situation, snapshot: Materialisation, entities: Sequence[str]) -> list[View]:
+    def views(self, lifted: LiftedWindow, snapshot: Materialisation, entities: Sequence[str]) -> list[View]:
         facts = _Facts(snapshot)
-        context = {iri for iri, (kind, _) in situation.individuals.items() if kind in self._context}
+        context = {iri for iri, (kind, _) in lifted.individuals.items() if kind in self._context}
         around = _join(self._part(facts, iri, iri, context) for iri in context)
         views = []
         for entity in entities:

@@ -36,7 +36,7 @@ class Slots(Stored):
         return np.array(list(present.values()), np.int64), fresh
 
 
-class History(Stored):
+class MeasureHistory(Stored):
     """Derives one group of features: lags, moving averages and daily profiles of some measures."""
 
     stored = ("windows", "past", "averages", "anomaly", "profiles")

@@ -12,12 +12,12 @@ from streamapp.domains.pack import CALENDAR
 from streamapp.domains.references import Mistake, unknown
 from streamapp.errors import StreamappError
 from streamapp.facts import Role
-from streamapp.learning.features.history import History, Slots
+from streamapp.learning.features.history import MeasureHistory, Slots
 from streamapp.learning.features.scaling import compress
 from streamapp.state import State
 from streamapp.state.arrays import Floats, Stored
 from streamapp.times import Duration
-from streamapp.windowing import Situation
+from streamapp.windowing import LiftedWindow
 
 LONGEST_LAG = 2016
 
@@ -84,7 +84,9 @@ class FeatureMaker(Stored):
         self._pack = pack
         self._zone = ZoneInfo(pack.timezone)
         self._groups = list(declared_features(pack).values())
-        self._histories = [History(g, pack.window.size, len(pack.target.horizons)) for g in self._groups]
+        self._histories = [
+            MeasureHistory(g, pack.window.size, len(pack.target.horizons)) for g in self._groups
+        ]
         self._cycles = np.array(pack.learning.cycles, float)
         links = {(s.key, m.link) for s in pack.sources.values() for m in s.measures.values() if m.link}
         self._linked = {b if a == pack.target.kind else a for a, b in links if pack.target.kind in (a, b)}
@@ -93,9 +95,9 @@ class FeatureMaker(Stored):
         self.shared = sum(history.shared for history in self._histories) + self._timed
         self.ahead = sum(history.ahead for history in self._histories) + bool(self._timed)
 
-    def make(self, situation: Situation, entities: Sequence[str]) -> tuple[Floats, Floats]:
+    def make(self, lifted: LiftedWindow, entities: Sequence[str]) -> tuple[Floats, Floats]:
         """Features by entity, and those about the time forecast, by entity and horizon. NaN is missing."""
-        start, count = situation.window_start, len(entities)
+        start, count = lifted.window_start, len(entities)
         clock = [self._local(start + offset) for offset in (0, *self._pack.target.horizons)]
         angles = 2 * np.pi * (clock[0][0] % self._cycles) / self._cycles
         time = np.array([*np.sin(angles), *np.cos(angles), clock[0][1]])[: self._timed]
@@ -109,7 +111,7 @@ class FeatureMaker(Stored):
                 history.forget(fresh)
             values: Floats = np.empty((count, len(features.measures)))
             for column, name in enumerate(features.measures):
-                values[:, column] = self._read(situation, entities, name)
+                values[:, column] = self._read(lifted, entities, name)
             if features.above:
                 values = np.heaviside(values[..., None] - features.above, 0).reshape(count, -1)
             values = compress(values.clip(-1e30, 1e30), features.knee)
@@ -142,17 +144,17 @@ class FeatureMaker(Stored):
             offset.total_seconds() if offset else 0
         ), local.isoweekday() in self._pack.learning.weekend
 
-    def _read(self, situation: Situation, entities: Sequence[str], name: str) -> list[float] | float:
+    def _read(self, lifted: LiftedWindow, entities: Sequence[str], name: str) -> list[float] | float:
         kind, _, measure = name.rpartition(".")
-        rows = situation.measures.get(kind or self._pack.target.kind, {})
+        rows = lifted.measures.get(kind or self._pack.target.kind, {})
         if not kind:
             return [rows[entity].get(measure, np.nan) for entity in entities]
         if kind not in self._linked:
             return _mean([row[measure] for row in rows.values() if measure in row])
         linked: dict[str, list[float]] = {}
-        for fact in situation.assertions:
+        for fact in lifted.assertions:
             if isinstance(fact, Role):
-                ends = [situation.individuals.get(iri, ("", "")) for iri in (fact.subject, fact.object)]
+                ends = [lifted.individuals.get(iri, ("", "")) for iri in (fact.subject, fact.object)]
                 for (own, entity), (other, key) in (ends, ends[::-1]):
                     if (own, other) == (self._pack.target.kind, kind) and measure in rows.get(key, ()):
                         linked.setdefault(entity, []).append(rows[key][measure])

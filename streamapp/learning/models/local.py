@@ -1,4 +1,4 @@
-"""Algorithm 3's model: (36) with the squared loss, fitted anew for every forecast."""
+"""A linear model, fitted anew for every forecast on consistent past samples (the paper's Algorithm 3)."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

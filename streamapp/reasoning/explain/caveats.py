@@ -19,9 +19,9 @@ def open_ranges(form: NormalForm, static: Saturation, facts: Sequence[Fact]) -> 
     for fact in facts:
         if isinstance(fact, Value):
             about.setdefault(fact.subject, []).append((fact.property, single(fact.value)))
-    for concept, promise in form.promised_values.items():
+    for concept, existential in form.existential_values.items():
         for node in (*static.own.members.get(concept, ()), *state.own.members.get(concept, ())):
-            about.setdefault(node, []).append((promise.property, promise.values))
+            about.setdefault(node, []).append((existential.property, existential.values))
     found = set()
     for node, known in about.items():
         decided = [

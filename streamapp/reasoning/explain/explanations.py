@@ -11,13 +11,13 @@ from msgspec import Struct
 
 from streamapp.facts import Entailment, Fact, Role, Type, individuals_of, sort_key
 from streamapp.reasoning.normalise.normal_form import NormalForm
-from streamapp.reasoning.normalise.rules import RuleIndex
+from streamapp.reasoning.normalise.rules import FORWARD, RuleIndex
 from streamapp.reasoning.owl.axioms import Axiom
 from streamapp.reasoning.owl.ontology import Ontology
 from streamapp.reasoning.owl.vocabulary import SAME_AS, THING, TOP_ROLE, local_name
 from streamapp.reasoning.saturation.engine import Saturation
 from streamapp.reasoning.saturation.overlay import Why
-from streamapp.reasoning.saturation.tables import ALWAYS, FORWARD, premise
+from streamapp.reasoning.saturation.tables import ALWAYS, premise
 
 _REMEMBERED = 1024
 

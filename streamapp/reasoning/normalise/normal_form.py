@@ -15,7 +15,7 @@ from streamapp.reasoning.owl.axioms import (
     Axiom,
     Chain,
     Disjoint,
-    Domain,
+    DomainOf,
     Expression,
     Functional,
     HasSelf,
@@ -47,7 +47,7 @@ class NormalForm:
         self.memberships: list[tuple[str, str, Source]] = []
         """The individual, its concept, and the axiom that says so."""
         self.individuals: dict[str, None] = {SOMETHING: None}
-        self.promised_values: dict[str, SomeValue] = {}
+        self.existential_values: dict[str, SomeValue] = {}
         """The concepts that say there is a value in some set."""
         self._numbers = count()
         self._names: dict[Expression, str] = {}
@@ -75,7 +75,7 @@ class NormalForm:
                 self._disjoint([self._test(part) for part in parts], axiom)
             case Chain(links, sup):
                 self._chain(links, sup, axiom)
-            case Domain(name, cls):
+            case DomainOf(name, cls):
                 self._domain(name, self._conclude(cls), axiom)
             case Range(name, cls):
                 self.rules.append(Rule(Kind.RANGE, (name,), (self._conclude(cls),), axiom))
@@ -151,7 +151,7 @@ class NormalForm:
                 self.rules.append(Rule(Kind.LOOP, (name,), (role,)))
                 self._implies(name, _successor(role))
             case SomeValue():
-                self.promised_values[name] = expression
+                self.existential_values[name] = expression
         return name
 
     def _all_of(self, concepts: list[str], name: str, source: Source = None) -> None:
@@ -219,13 +219,13 @@ class NormalForm:
 
     def _unfold_values(self) -> None:
         properties = self.schema.properties()
-        for name, promise in self.promised_values.items():
-            data = properties.get(promise.property)
+        for name, existential in self.existential_values.items():
+            data = properties.get(existential.property)
             if data and data.tracked:
                 # Two values may clash, so this rule counts among those that lead to owl:Nothing.
-                self.rules.append(Rule(Kind.VALUE, (name,), (NOTHING,), None, data.name, promise.values))
+                self.rules.append(Rule(Kind.VALUE, (name,), (NOTHING,), None, data.name, existential.values))
             elif data:
-                for concept in data.concepts_of_set(promise.values):
+                for concept in data.concepts_of_set(existential.values):
                     self._implies(name, concept, data.axioms)
 
 

@@ -49,7 +49,7 @@ class Chain(Struct, frozen=True):
     sup: str
 
 
-class Domain(Struct, frozen=True):
+class DomainOf(Struct, frozen=True):
     property: str
     cls: Expression
 
@@ -75,7 +75,7 @@ class Key(Struct, frozen=True):
     properties: tuple[str, ...]
 
 
-Statement: TypeAlias = Inclusion | Disjoint | Chain | Domain | Range | ValueRange | Functional | Key
+Statement: TypeAlias = Inclusion | Disjoint | Chain | DomainOf | Range | ValueRange | Functional | Key
 
 
 class Axiom(Struct, frozen=True, cache_hash=True):
@@ -107,6 +107,6 @@ def conditions(statement: Statement) -> tuple[Expression, ...]:
 def conclusions(statement: Statement) -> tuple[Expression, ...]:
     """The expressions that a statement makes true."""
     match statement:
-        case Inclusion(_, cls) | Domain(_, cls) | Range(_, cls):
+        case Inclusion(_, cls) | DomainOf(_, cls) | Range(_, cls):
             return (cls,)
     return ()

@@ -12,7 +12,7 @@ from streamapp.facts import Fact, Role, Type, individuals_of, sort_key
 from streamapp.reasoning.owl.axioms import (
     And,
     Chain,
-    Domain,
+    DomainOf,
     Expression,
     HasSelf,
     Inclusion,
@@ -63,7 +63,7 @@ class Ontology:
         roles = declared(OWL + "ObjectProperty")
         roles |= {item.property for item in self.facts if isinstance(item, Role)}
         roles |= {item.property for item in parts if isinstance(item, Some | HasSelf)}
-        roles |= {item.property for item in statements if isinstance(item, Domain | Range)}
+        roles |= {item.property for item in statements if isinstance(item, DomainOf | Range)}
         roles |= {name for item in statements if isinstance(item, Chain) for name in (*item.links, item.sup)}
         roles |= {name for item in statements if isinstance(item, Key) for name in item.properties}
         self.data_properties = _named(reader.data_properties)
@@ -76,7 +76,8 @@ class Ontology:
     @cached_property
     def fingerprint(self) -> str:
         """Of the logical content. Labels, comments and the order of statements are no part of it."""
-        axioms = sorted({repr(statement) for axiom in self.axioms for statement in axiom.statements})
+        spelled = {repr(statement) for axiom in self.axioms for statement in axiom.statements}
+        axioms = sorted(text.replace("DomainOf(", "Domain(", 1) for text in spelled)
         facts = [sort_key(fact) for fact in self.facts]
         content = repr((axioms, facts, self.individuals, self.unsupported))
         return hashlib.blake2b(content.encode(), digest_size=16).hexdigest()

@@ -11,7 +11,7 @@ from streamapp.reasoning.owl.axioms import (
     Axiom,
     Chain,
     Disjoint,
-    Domain,
+    DomainOf,
     Functional,
     HasSelf,
     Inclusion,
@@ -256,11 +256,11 @@ class OwlReader:
             return [Inclusion(THING, read.cls(target))]
         name = read.property(subject)
         if predicate == RDFS + "domain":
-            return [Domain(name, read.cls(target))]
+            return [DomainOf(name, read.cls(target))]
         if name not in self.data_properties:
             return [Range(name, read.cls(target))]
         values = read.data_range(target)
-        return [ValueRange(name, values) if values else Domain(name, NOTHING)]
+        return [ValueRange(name, values) if values else DomainOf(name, NOTHING)]
 
     def _group(self, node: str, kind: str) -> None:
         graph, read = self._graph, self._read

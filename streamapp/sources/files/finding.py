@@ -12,7 +12,7 @@ from streamapp.domains.mappings import Files
 from streamapp.errors import StreamappError
 from streamapp.sources.files.mapping import Mapper
 from streamapp.sources.files.rows import Rows
-from streamapp.sources.files.tables import COMPRESSIONS, ColumnError, Table
+from streamapp.sources.files.tables import COMPRESSIONS, ColumnError, TableFile
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,9 @@ class Input:
                 raise ColumnError(f"{self.path}: {self.key}.from_name.{field} matches nothing in this name")
             named[field] = found[1 if found.re.groups else 0] or ""
         mapper = Mapper(pack, self.source, layout, named)
-        table = Table(self.path, layout.encoding, layout.header, layout.decimal, f"{pack.path}: {self.key}")
+        table = TableFile(
+            self.path, layout.encoding, layout.header, layout.decimal, f"{pack.path}: {self.key}"
+        )
         return mapper, table.rows(mapper.columns, mapper.optional)
 
 

@@ -47,7 +47,7 @@ class ColumnError(StreamappError):
 
 
 @dataclass(frozen=True)
-class Table:
+class TableFile:
     path: Path | zipfile.Path
     encoding: str = "utf-8"
     header: Sequence[str] = ()

@@ -107,7 +107,7 @@ class Translator:
         ]
         return stamped(self._pack, INCIDENT, self._stream, readings, now)
 
-    def promise(self, source: str, time: float) -> list[Message]:
+    def watermarks(self, source: str, time: float) -> list[Message]:
         """A watermark at the start of this time's window, unless one has been sent."""
         start = time // self._size * self._size
         if start <= self._promised[source]:
@@ -126,11 +126,11 @@ def read_feeds(pack: Pack, translator: Translator, paths: Iterable[Path]) -> Ite
         trips = translator.take(origin, path.name, _read(pack, path), now) or []
         if messages := trips + translator.incidents(now):
             for source in pack.sources if last else ():
-                yield from translator.promise(source, now)
+                yield from translator.watermarks(source, now)
             yield from messages
             last = now
     for source in pack.sources if last else ():
-        yield from translator.promise(source, last + pack.window.size)
+        yield from translator.watermarks(source, last + pack.window.size)
 
 
 def _read(pack: Pack, path: Path) -> Any:

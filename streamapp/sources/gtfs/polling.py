@@ -83,9 +83,9 @@ class Poller:
         if translator.has_alerts and feed.time is not None:
             # A feed of alerts may keep its timestamp for hours, while what it says still holds.
             now = feed.time + int(self._clock() - feed.seen)
-            messages += translator.incidents(now) + translator.promise(INCIDENT, now - self._lateness)
+            messages += translator.incidents(now) + translator.watermarks(INCIDENT, now - self._lateness)
         if times := [one.time for one in self._feeds if one.trips and one.time is not None]:
-            messages += translator.promise(BUS, min(times) - self._lateness)
+            messages += translator.watermarks(BUS, min(times) - self._lateness)
         return messages
 
     def _postpone(self, feed: _Feed, error: StreamappError) -> None:

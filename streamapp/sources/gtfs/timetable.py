@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import polars as pl
 
 from streamapp.errors import StreamappError
-from streamapp.sources.files.tables import Table
+from streamapp.sources.files.tables import TableFile
 
 Folder = Path | zipfile.Path
 
@@ -50,7 +50,7 @@ def pieces(
     if not path.is_file():
         raise StreamappError(f"{folder} has no {name}")
     yield pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
-    for rows in Table(path, setting="GTFS").rows(columns, optional):
+    for rows in TableFile(path, setting="GTFS").rows(columns, optional):
         for index, fault in rows.faults.items():
             raise StreamappError(f"{path}, line {rows.places[index]}: {fault}")
         yield pl.DataFrame(rows.cells).select(pl.all().str.strip_chars().fill_null(""))

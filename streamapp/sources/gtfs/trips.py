@@ -17,7 +17,7 @@ class SkippedError(Exception):
     """Why an entity gives no reading, worded to follow a count."""
 
 
-class _Estimate(NamedTuple):
+class _StopEstimate(NamedTuple):
     delay: float | None
     time: float | None
 
@@ -61,7 +61,7 @@ def _next_delay(update: Any, now: float, timetable: Timetable | None) -> float:
     return last.delay
 
 
-def _estimates(update: Any, calls: list[Call]) -> Iterator[_Estimate]:
+def _estimates(update: Any, calls: list[Call]) -> Iterator[_StopEstimate]:
     """Each arrival and departure from the first update on. A delay holds until the next update."""
     delay: float | None = None
     for stop, call in _aligned(update.stop_time_update, calls):
@@ -80,18 +80,18 @@ def _estimates(update: Any, calls: list[Call]) -> Iterator[_Estimate]:
         elif stop is not None or any(due is not None for due in planned):
             delay = delay if stop is None else None
             due = planned[1] if planned[0] is None else planned[0]
-            yield _Estimate(delay, None if due is None else due + (delay or 0))
+            yield _StopEstimate(delay, None if due is None else due + (delay or 0))
 
 
-def _estimate(event: Any, due: float | None) -> _Estimate | None:
+def _estimate(event: Any, due: float | None) -> _StopEstimate | None:
     if event is None:
         return None
     due = getattr(event, "scheduled_time", 0) or due
     delay = event.delay if event.HasField("delay") else None
     # The specification has a time take precedence over a delay. A time of 0 is a producer's "none".
     if event.time:
-        return _Estimate(delay if due is None else event.time - due, event.time)
-    return None if delay is None else _Estimate(delay, None if due is None else due + delay)
+        return _StopEstimate(delay if due is None else event.time - due, event.time)
+    return None if delay is None else _StopEstimate(delay, None if due is None else due + delay)
 
 
 def _aligned(stops: Any, calls: list[Call]) -> Iterator[tuple[Any, Call | None]]:

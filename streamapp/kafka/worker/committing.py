@@ -1,0 +1,52 @@
+"""The commit that makes a worker's output exactly once."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeAlias
+
+from streamapp.kafka.checkpoints.journal import Journal
+from streamapp.kafka.checkpoints.manifest import Manifest
+from streamapp.kafka.client.threads import in_thread
+from streamapp.kafka.worker.partition import Cut, Partition
+
+Committer: TypeAlias = Callable[[Partition], Awaitable[Cut]]
+
+
+async def commit(journal: Journal, partition: Partition) -> Cut:
+    """Makes all that a partition has done since its last commit visible at once, or not at all."""
+    # 1. Take a consistent cut of outputs, input offsets, open windows and any checkpoints that are due.
+    #    The agents go on working while it is written.
+    cut = partition.cut()
+
+    def write() -> None:
+        # 2. Begin a transaction. Kafka refuses it if a later owner has fenced this one.
+        with journal.transaction():
+            # 3. Produce the output records.
+            log_offset = journal.publish(cut.records)
+            # 4. Produce the state that they leave behind.
+            ingest = journal.write_blob("ingest", cut.ingest)
+            written = {
+                stream: journal.write_checkpoint(stream, position, state)
+                for stream, (position, state) in cut.checkpoints.items()
+            }
+            # 5. Wait for the offsets that Kafka gives to all of the above.
+            journal.flush()
+            checkpoints = {stream: checkpoint() for stream, checkpoint in written.items()}
+            # 6. Produce the manifest, which ties those to the input offsets. A recovery starts from it.
+            manifest = Manifest(
+                fingerprint=journal.identity.fingerprint,
+                ingest_fingerprint=journal.identity.ingest_fingerprint,
+                partitions=journal.identity.partitions,
+                offsets=cut.offsets,
+                ingest=ingest(),
+                log_offset=log_offset(),
+                streams={
+                    stream: journal.progress(stream, position, checkpoints.get(stream))
+                    for stream, position in cut.positions.items()
+                },
+            )
+            journal.write_manifest(manifest)
+        # 7. Leaving the block has committed the transaction. The next one builds on this manifest.
+        journal.continue_from(manifest.streams, manifest.log_offset)
+
+    await in_thread(write)
+    return cut
