@@ -33,6 +33,11 @@ Entailment: TypeAlias = Type | Role
 Fact: TypeAlias = Type | Role | Value
 
 
+def name_of(fact: Fact) -> str:
+    """Its class or property."""
+    return fact.cls if isinstance(fact, Type) else fact.property
+
+
 def sort_key(fact: Fact) -> tuple[str, str, str]:
     """An order that is the same in every process, which the order of a set is not."""
     if isinstance(fact, Type):

@@ -21,3 +21,12 @@ def broker(tmp_path_factory):
     """The address of one real Kafka, shared by all tests. Keep apart from the others by a topic prefix."""
     with real_kafka(tmp_path_factory.mktemp("kafka")) as address:
         yield address
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        fixtures = getattr(item, "fixturenames", ())
+        if "broker" in fixtures:
+            item.add_marker("kafka")
+        if "data" in fixtures or "browser" in fixtures:
+            item.add_marker("slow")

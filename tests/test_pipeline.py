@@ -6,7 +6,7 @@ from datetime import datetime
 import msgspec
 import pytest
 
-from streamapp import Domain, Drift, LocalPipeline, Prediction, Scores, Snapshot, StreamappError
+from streamapp import Domain, Drift, LocalPipeline, Prediction, Scores, Snapshot
 from streamapp.domains import load_pack
 from streamapp.pipeline import Pipeline
 from streamapp.sources.files import read_messages
@@ -77,20 +77,6 @@ def test_a_saved_state_goes_on_as_an_unbroken_run(learning, tmp_path):
     assert bool(pending) == bool(learning)
     rest = [record for snapshot in pending + snapshots[27:] for record in resumed.process(snapshot)]
     assert rest == [record for record in records if not isinstance(record, Snapshot)][-len(rest) :]
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"\x80\x04", "not written by"),
-        (b"streamapp state 9\n", "upgrade"),
-        (b"streamapp state 1\nx", "damaged"),
-    ],
-)
-def test_a_file_that_is_no_saved_state_is_refused(content, message, tmp_path):
-    (tmp_path / "state").write_bytes(content)
-    with pytest.raises(StreamappError, match=message):
-        read_saved_state(tmp_path / "state")
 
 
 def test_backtest_writes_the_same_bytes_in_every_process(data, tmp_path):

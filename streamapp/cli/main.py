@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
@@ -18,10 +19,12 @@ from streamapp.cli.commands import (
     replay,
     schemas,
     simulate,
+    state,
     topics,
     worker,
 )
 from streamapp.errors import StreamappError
+from streamapp.version import VERSION
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Run": [demo.demo, worker.worker, dashboard.dashboard, topics.topics],
@@ -31,6 +34,20 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
 }
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"streamapp {VERSION}")
+        raise typer.Exit
+
+
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def build_app() -> typer.Typer:
     app = typer.Typer(
         help="Forecasts and explained concept drift from sensor streams on Kafka.",
@@ -38,6 +55,7 @@ def build_app() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
+    app.callback()(_options)
     for panel, commands in COMMANDS.items():
         for command in commands:
             app.command(rich_help_panel=panel)(command)
@@ -45,6 +63,10 @@ def build_app() -> typer.Typer:
     feeds.command("gtfs-rt")(feed.gtfs_rt)
     feeds.command("kafka")(feed.kafka)
     app.add_typer(feeds, name="feed", rich_help_panel="Bring readings")
+    savepoints = typer.Typer(no_args_is_help=True, help="Save, inspect and restore what has been learned.")
+    for command in (state.save, state.show, state.restore):
+        savepoints.command()(command)
+    app.add_typer(savepoints, name="state", rich_help_panel="Run")
     return app
 
 

@@ -37,3 +37,9 @@ Until = Annotated[
 AllowUnsupported = Annotated[
     bool, typer.Option("--allow-unsupported", help="Go on without the axioms that the reasoner cannot use.")
 ]
+Relearn = Annotated[
+    bool,
+    typer.Option(
+        "--rebuild", help="If the levels are new, let the saved models learn them from their samples."
+    ),
+]

@@ -1,16 +1,21 @@
 """A pack together with the reasoner for its ontology."""
 
+import hashlib
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from streamapp.domains import Pack, load_pack
 from streamapp.domains.levels import level_bounds
-from streamapp.domains.pack import fingerprint
+from streamapp.domains.resolved import Settings, resolved_settings
 from streamapp.errors import StreamappError
 from streamapp.reasoning import Ontology, Reasoner, load_ontology
+from streamapp.version import VERSION
 
 MAX_LISTED_AXIOMS = 10
 
@@ -43,6 +48,7 @@ class Domain:
     ontology: Ontology
     reasoner: Reasoner
     bounds: tuple[float, ...]
+    overrides: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     @classmethod
     def load(
@@ -62,9 +68,17 @@ class Domain:
             raise StreamappError(f"{pack.path}: the ontology is inconsistent; `streamapp reason` shows why")
         for caveat in reasoner.caveats():
             logging.getLogger(__name__).warning("%s", caveat)
-        return cls(pack, ontology, reasoner, tuple(level_bounds(pack, reasoner)))
+        return cls(pack, ontology, reasoner, tuple(level_bounds(pack, reasoner)), overrides or {})
 
-    @property
+    @cached_property
+    def settings(self) -> Settings:
+        """The pack's, with a digest of the ontology's logic and the levels' bounds."""
+        settings: Settings = resolved_settings(self.pack) | {"ontology": self.ontology.fingerprint}
+        settings["target"]["bounds"] = list(self.bounds)
+        return settings
+
+    @cached_property
     def fingerprint(self) -> str:
-        """Changes when the same snapshots would give other results."""
-        return fingerprint(self.pack.fingerprint, self.ontology.fingerprint)
+        """Differs when the pack, its ontology or the release does. Records carry it as `model`."""
+        content = msgspec.json.encode([self.settings, self.ontology.labels], order="deterministic")
+        return f"{VERSION}+{hashlib.blake2b(content, digest_size=6).hexdigest()}"

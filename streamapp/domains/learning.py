@@ -29,11 +29,6 @@ class Features(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     profiles: tuple[Duration, ...] = ()
     """The usual value at the time of day that is forecast, smoothed over that long."""
 
-    @property
-    def columns(self) -> list[str]:
-        """The measure behind each value that the group starts from."""
-        return [name for name in self.measures for _ in range(len(self.above) or 1)]
-
     def __post_init__(self) -> None:
         if any(span <= 0 for span in (*self.lags, *self.averages, *self.profiles)):
             raise ValueError("lags, averages and profiles must be longer than 0s")

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
 import msgspec
 
@@ -18,14 +18,28 @@ MAX_BYTES = 1_048_576
 MAX_EXTENDS = 8
 
 
-def load_pack(domain: str | Path, overrides: Mapping[str, Any] | None = None) -> Pack:
+class Release(NamedTuple):
+    """What a release brings to the packs that it reads. Migrations read them as an earlier one did."""
+
+    built_in: Path
+    defaults: Mapping[str, Any]
+    """Those that may differ from this release's."""
+
+
+THIS_RELEASE = Release(Path(__file__).parent.resolve(), {})
+
+
+def load_pack(
+    domain: str | Path, overrides: Mapping[str, Any] | None = None, release: Release = THIS_RELEASE
+) -> Pack:
     """Load a built-in pack by name, or a folder that holds a `pack.toml`.
 
     >>> load_pack("beijing", {"window": {"lateness": "2h"}}).window.lateness + 0
     7200
     """
-    path = _locate(domain, Path())
-    settings = _merge(_read(path, MAX_EXTENDS), {**(overrides or {}), "path": str(path)})
+    path = _locate(domain, Path(), release)
+    stated = _merge(release.defaults, _read(path, MAX_EXTENDS, release))
+    settings = _merge(stated, {**(overrides or {}), "path": str(path)})
     try:
         pack: Pack = _convert(settings, Pack, "")
     except _Refused as refused:
@@ -39,8 +53,8 @@ class _Refused(Exception):  # noqa: N818
     pass
 
 
-def _locate(domain: str | Path, base: Path) -> Path:
-    place = Path(__file__).parent / domain if domain in BUILT_IN else base / domain
+def _locate(domain: str | Path, base: Path, release: Release) -> Path:
+    place = release.built_in / domain if domain in BUILT_IN else base / domain
     path = place if place.is_file() else place / "pack.toml"
     if not path.is_file():
         raise StreamappError(
@@ -49,7 +63,7 @@ def _locate(domain: str | Path, base: Path) -> Path:
     return path.resolve()
 
 
-def _read(path: Path, extends_left: int) -> dict[str, Any]:
+def _read(path: Path, extends_left: int, release: Release) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
         raise StreamappError(f"{path}: a pack's settings may take at most {MAX_BYTES:,} bytes")
     try:
@@ -67,7 +81,7 @@ def _read(path: Path, extends_left: int) -> dict[str, Any]:
         raise StreamappError(
             f"{path}: extends: packs extend each other in a circle, or over {MAX_EXTENDS} deep"
         )
-    base = _read(_locate(str(settings.pop("extends")), path.parent), extends_left - 1)
+    base = _read(_locate(str(settings.pop("extends")), path.parent, release), extends_left - 1, release)
     return _merge(base, {**settings, "ontology": base["ontology"] + settings["ontology"]})
 
 

@@ -1,11 +1,9 @@
 """The shape of `pack.toml`. `docs/packs.md` is its reference."""
 
-import hashlib
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 from urllib.parse import quote
 
-import msgspec
 from msgspec import Meta, Struct, field
 
 from streamapp.domains.learning import Learning
@@ -147,30 +145,6 @@ class Pack(Struct, frozen=True, kw_only=True):
         source, name = self.target_source, self.target.measure
         return source.measures[name].span(source.fields[source.measures[name].of or name])
 
-    @property
-    def window_fingerprint(self) -> str:
-        """Changes when the same readings would give other snapshots."""
-        shapes = {
-            name: (
-                source.key,
-                source.rdf,
-                source.fields,
-                [_summary(*item) for item in source.measures.items()],
-            )
-            for name, source in self.sources.items()
-        }
-        return fingerprint(self.window.size, shapes)
-
-    @property
-    def fingerprint(self) -> str:
-        """Changes when the same snapshots and axioms would give other results."""
-        lifting = {name: (source.cls, source.measures) for name, source in self.sources.items()}
-        names = (self.namespace, self.prefixes, self.timezone)
-        derived = (self.groups, self.trends, self.calendar)
-        return fingerprint(
-            self.window_fingerprint, names, lifting, derived, self.target, self.drift, self.learning
-        )
-
     def iri(self, name: str) -> str:
         """A class or property as the pack spells it: a full IRI, or a name in the pack's namespace."""
         return name if ":" in name else self.namespace + name
@@ -180,30 +154,3 @@ class Pack(Struct, frozen=True, kw_only=True):
 
     def individual(self, kind: str, key: str) -> str:
         return self.prefix(kind) + quote(key, safe="")
-
-
-def _summary(name: str, measure: Measure) -> tuple[object, ...]:
-    return name, msgspec.structs.replace(measure, property="", link="", reverse=False)
-
-
-def fingerprint(*parts: object) -> str:
-    encoded = msgspec.json.encode(_stated(parts), enc_hook=int, order="deterministic")
-    return hashlib.blake2b(encoded, digest_size=12).hexdigest()
-
-
-def _stated(value: object) -> object:
-    """Without the settings that are at their default, so that a release can add one and keep saved state."""
-    if isinstance(value, Struct):
-        return {
-            setting.encode_name: _stated(current)
-            for setting in msgspec.structs.fields(value)
-            if (current := getattr(value, setting.name)) != _default(setting)
-        }
-    if isinstance(value, dict):
-        # Pairs, since the order of sources, measures and features decides the order of a model's inputs.
-        return [(key, _stated(item)) for key, item in value.items()]
-    return [_stated(item) for item in value] if isinstance(value, list | tuple) else value
-
-
-def _default(setting: msgspec.structs.FieldInfo) -> object:
-    return setting.default if setting.default_factory is msgspec.NODEFAULT else setting.default_factory()

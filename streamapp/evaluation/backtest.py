@@ -1,7 +1,7 @@
 """The worker's own classes, run on files instead of Kafka."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,7 @@ import msgspec
 from streamapp.evaluation.report import Report
 from streamapp.pipeline.local import LocalPipeline
 from streamapp.records import OUTPUTS, DeadLetter, Status
-from streamapp.sources.messages import Message
+from streamapp.sources.messages import Message, first_time
 
 
 @dataclass
@@ -47,3 +47,13 @@ def write_backtest(
     (out / "entailed.json").write_bytes(msgspec.json.format(msgspec.json.encode(entailed)))
     report.write(out / "report.html", entailed)
     return summary
+
+
+def after_savepoint(pipeline: LocalPipeline, messages: Iterable[Message]) -> Iterator[Message]:
+    """A savepoint's open windows may hold readings that the files hold too. The files' are counted."""
+    begun = set()
+    for message in messages:
+        if message.source not in begun and (time := first_time(message)) is not None:
+            begun.add(message.source)
+            pipeline.expect_again(message.source, message.stream, time)
+        yield message

@@ -7,10 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from streamapp.domains.domain import Domain
+from streamapp.domains.resolved import Settings
 from streamapp.errors import StreamappError
+from streamapp.learning.adapting import adapt_learner
 from streamapp.learning.embedding.batches import Batch, Batcher, Forecasts
 from streamapp.learning.features.maker import FeatureMaker
 from streamapp.learning.learner import Learner
+from streamapp.learning.models import network
 from streamapp.learning.scoring.skill import macro_f1
 from streamapp.learning.task import Task
 from streamapp.reasoning import Materialisation
@@ -24,11 +27,11 @@ from streamapp.records import (
     record_id,
 )
 from streamapp.state import State
-from streamapp.state.arrays import Floats, Stored
+from streamapp.state.arrays import Floats
+from streamapp.state.versions import StageFormat
 from streamapp.times import to_datetime
 from streamapp.windowing import LiftedWindow
 
-FORMAT = 1
 REASONS = 3
 TOP_WEIGHTS = 10
 
@@ -42,7 +45,9 @@ class Step(NamedTuple):
 def make_task(domain: Domain, features: FeatureMaker) -> Task:
     pack = domain.pack
     horizons = tuple(horizon // pack.window.size for horizon in pack.target.horizons)
-    return Task(domain.bounds, horizons, features.shared, features.ahead, pack.target_span)
+    return Task(
+        domain.bounds, horizons, len(features.columns.shared), len(features.columns.ahead), pack.target_span
+    )
 
 
 def check_learning(domain: Domain) -> None:
@@ -50,14 +55,26 @@ def check_learning(domain: Domain) -> None:
     Forecaster(domain, domain.pack.name)
 
 
-class Forecaster(Stored):
+class Forecaster:
     """One stream's forecasts. Its output is a function of the snapshots so far."""
 
-    stored = ("batcher", "learner")
+    format = StageFormat(
+        "models",
+        version=2,
+        depends_on=("ontology", "target", "measures", "learning", "network"),
+        harmless=(
+            "target.unit",
+            *(f"learning.{name}" for name in ("margin", "weighting", "kappa", "samples", "nearest", "refit")),
+            *(f"learning.{name}" for name in ("local_share", "decision", "warm_up", "seed", "weekend")),
+        ),
+        relearned=("target.levels", "target.bounds"),
+        incompatible=("target.kind", "target.measure", "target.definition.*"),
+    )
 
     def __init__(self, domain: Domain, stream: str) -> None:
         pack, reasoner = domain.pack, domain.reasoner
         self._pack, self._stream = pack, stream
+        self.settings = domain.settings | {"network": {"hidden_units": network.HIDDEN}}
         self.batcher = Batcher(pack, reasoner)
         task = make_task(domain, self.batcher.features)
         try:
@@ -95,14 +112,13 @@ class Forecaster(Stored):
         return Step(predictions, observed, self._scores(ranking))
 
     def state(self) -> State:
-        return {"format": FORMAT} | super().state()
+        return self.learner.state() | {"columns": self.batcher.features.columns._asdict()}
 
     def restore(self, state: State) -> None:
-        if state.get("format") != FORMAT:
-            raise StreamappError(
-                f"the saved learner has format {state.get('format')}; this version reads {FORMAT}"
-            )
-        super().restore(state)
+        self.learner.restore(state)
+
+    def adapt(self, state: State, before: Settings) -> None:
+        adapt_learner(self.learner, self.batcher, state, before, self.settings)
 
     def _predictions(
         self, batch: Batch, forecasts: Forecasts, horizon: int, weights: dict[int, WeightedEntailment]

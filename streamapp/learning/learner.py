@@ -23,6 +23,8 @@ from streamapp.state.arrays import Floats, Ints, Random, Stored
 PRECEDENTS = 2
 LATEST_VIEWS = 32
 CHUNK = 64
+UNFORECAST = -1
+"""The label of a waiting sample at a horizon that was added after it."""
 
 
 class Waiting(NamedTuple):
@@ -49,7 +51,7 @@ class Learner(Stored):
         self.skill = Skill(len(task.horizons), task.levels)
         self.steps = 0
         self.refit_due = 0
-        self._waiting: dict[int, Waiting] = {}
+        self.waiting: dict[int, Waiting] = {}
 
     def step(self, batch: Batch) -> Forecasts:
         """Learns from the labels that the window brings, and then forecasts from it."""
@@ -78,11 +80,11 @@ class Learner(Stored):
         )
 
     def state(self) -> State:
-        return super().state() | {"waiting": [(window, *rest) for window, rest in self._waiting.items()]}
+        return super().state() | {"waiting": [(window, *rest) for window, rest in self.waiting.items()]}
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self._waiting = {window: Waiting(*rest) for window, *rest in state["waiting"]}
+        self.waiting = {window: Waiting(*rest) for window, *rest in state["waiting"]}
         self.online.retire()
         if self._settings.model:
             self.refit_due = self.steps
@@ -92,7 +94,9 @@ class Learner(Stored):
         places = {entity: place for place, entity in enumerate(batch.entities)}
         remembered, names, fresh = self.memory.samples, self.memory.entities, []
         for horizon, distance in enumerate(self.task.horizons):
-            waiting = self._waiting.get(batch.window - distance)
+            waiting = self.waiting.get(batch.window - distance)
+            if waiting and UNFORECAST in waiting.labels[horizon]:
+                waiting = None
             rows = waiting.rows if waiting else np.zeros(0, np.int64)
             found = np.array([places.get(names[row], -1) for row in rows.tolist()], np.int64)
             present = found >= 0
@@ -165,14 +169,12 @@ class Learner(Stored):
         self, batch: Batch, samples: Samples, places: Ints, labels: Ints, candidates: Floats, random: Random
     ) -> None:
         released: list[Ints] = [np.zeros(0, np.int64)]
-        while self._waiting and (oldest := next(iter(self._waiting))) <= batch.window - max(
-            self.task.horizons
-        ):
-            released.append(self._waiting.pop(oldest).rows)
+        while self.waiting and (oldest := next(iter(self.waiting))) <= batch.window - max(self.task.horizons):
+            released.append(self.waiting.pop(oldest).rows)
         entities = [batch.entities[place] for place in places.tolist()]
         rows = self.memory.admit(samples[places], entities, np.concatenate(released), random)
         places = places[: len(rows)]
-        self._waiting[batch.window] = Waiting(
+        self.waiting[batch.window] = Waiting(
             rows, labels[:, places].astype(np.int16), candidates[:, places].astype(np.float16)
         )
 

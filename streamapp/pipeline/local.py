@@ -10,10 +10,12 @@ from streamapp.domains.domain import Domain
 from streamapp.domains.references import unknown
 from streamapp.errors import StreamappError
 from streamapp.learning import check_learning
+from streamapp.pipeline.resuming import Savepoint
 from streamapp.pipeline.stream import Pipeline
 from streamapp.records import Origin, Record, Snapshot
 from streamapp.state import decode_state, encode_state
 from streamapp.state.files import SavedState
+from streamapp.state.versions import Outcome, save_stage
 from streamapp.windowing import Ingest
 
 
@@ -75,6 +77,24 @@ class LocalPipeline:
         namespace, defined = self.domain.pack.namespace, self.domain.ontology.defined_classes
         return {cls.removeprefix(namespace): counts[cls] for cls in sorted(defined)}
 
+    def resume(self, savepoint: Savepoint) -> dict[str, list[Outcome]]:
+        """Goes on from a savepoint, before anything is fed. Returns what became of each stream's stages."""
+        windows, outcomes = savepoint.open_windows(self._ingest), {}
+        for stream in savepoint.streams:
+            self._pipelines[stream], stages, pending = savepoint.open_stream(stream)
+            outcomes[stream] = [windows, *stages]
+            for snapshot in pending:
+                self._process(snapshot)
+        return outcomes
+
+    def closed_until(self, stream: str) -> int | None:
+        """A reading from before this time would be late."""
+        return self._ingest.watermarks().get(stream)
+
+    def expect_again(self, source: str, stream: str, time: float) -> None:
+        """Says that the source's readings from this time on will be fed, so any that are held are dropped."""
+        self._ingest.forget_from(source, stream, time)
+
     def saved_state(self) -> SavedState:
         pipelines = {
             stream: pipeline.state() if pipeline.restorable else decode_state(self._at_refit[stream])
@@ -85,7 +105,7 @@ class LocalPipeline:
             for stream, pipeline in self._pipelines.items()
             for snapshot in ([] if pipeline.restorable else self._since_refit[stream])
         ]
-        return SavedState(self.domain.fingerprint, self._ingest.state(), pipelines, pending)
+        return SavedState(self.domain.fingerprint, save_stage(self._ingest), pipelines, pending)
 
     def _process(self, snapshot: Snapshot) -> list[Record]:
         stream = snapshot.stream

@@ -12,8 +12,10 @@ from streamapp.drift import DriftMonitor, readable_clash
 from streamapp.errors import StreamappError
 from streamapp.facts import Type
 from streamapp.learning import Forecaster
-from streamapp.records import Record, Scores, Snapshot, record_id
+from streamapp.records import LearnerRecord, Record, Scores, Snapshot, record_id
 from streamapp.state import State
+from streamapp.state.migrations import migrate
+from streamapp.state.versions import Outcome, Stage, open_stage, save_stage
 from streamapp.times import to_iso, to_seconds
 from streamapp.windowing import Lifter
 
@@ -29,7 +31,13 @@ class Pipeline:
         self._monitor = DriftMonitor(domain, stream)
         self._forecaster = Forecaster(domain, stream)
         self._threads = ThreadpoolController()
-        self._last_start: int | None = None
+        self._stages: list[Stage] = [
+            self._lifter,
+            self._monitor,
+            self._monitor.episodes,
+            self._forecaster.batcher.features,
+            self._forecaster,
+        ]
         self.entailed: Counter[str] = Counter()
         """How often each class was entailed, since this object was made."""
         self.seconds = dict.fromkeys(("lift", "reason", "drift", "learn"), 0.0)
@@ -40,17 +48,24 @@ class Pipeline:
         return self._monitor.episode_open
 
     @property
+    def last_window(self) -> int | None:
+        """The start of the latest window that has been learned from."""
+        return self._lifter.last_window
+
+    @property
+    def windows_learned(self) -> int:
+        """Those in which some entity had a level."""
+        return self._forecaster.learner.steps
+
+    @property
     def restorable(self) -> bool:
         """Whether state() would restore exactly. With a plug-in model, that is so only at a refit."""
         return self._forecaster.restorable
 
     def process(self, snapshot: Snapshot) -> list[Record]:
-        start = to_seconds(snapshot.window_start)
-        if self._last_start is not None and start <= self._last_start:
-            raise StreamappError(
-                f"the snapshot of {to_iso(start)} is not after that of {to_iso(self._last_start)}"
-            )
-        self._last_start = start
+        start, last = to_seconds(snapshot.window_start), self.last_window
+        if last is not None and start <= last:
+            raise StreamappError(f"the snapshot of {to_iso(start)} is not after that of {to_iso(last)}")
         with self._timed("lift"):
             lifted = self._lifter.lift(snapshot)
         with self._timed("reason"):
@@ -74,21 +89,39 @@ class Pipeline:
                 for explanation in materialisation.contradictions[:MAX_CONTRADICTIONS]
             ],
         )
-        return [*verdict.records, *step.predictions, scores]
+        records: list[LearnerRecord] = [*verdict.records, *step.predictions, scores]
+        for record in records:
+            record.model = self._domain.fingerprint
+        return [*records]
+
+    def has_learned(self, snapshot: Snapshot) -> bool:
+        return self.last_window is not None and to_seconds(snapshot.window_start) <= self.last_window
 
     def state(self) -> State:
-        return {
-            "last_start": self._last_start,
-            "lifter": self._lifter.state(),
-            "drift": self._monitor.state(),
-            "forecaster": self._forecaster.state(),
-        }
+        return {stage.format.name: save_stage(stage) for stage in self._stages}
 
-    def restore(self, state: State) -> None:
-        self._last_start = state["last_start"]
-        self._lifter.restore(state["lifter"])
-        self._monitor.restore(state["drift"])
-        self._forecaster.restore(state["forecaster"])
+    def restore(self, state: State, rebuild: bool = False) -> list[Outcome]:
+        """Fills a new pipeline from any release's stages and any pack's. Raises MisfitError if it cannot.
+
+        `rebuild` lets the models give up what new levels make useless, and learn again from their samples.
+        """
+        saved, migrated = migrate(state)
+        if unknown := saved.keys() - {stage.format.name for stage in self._stages}:
+            raise StreamappError(
+                f"this release does not know the saved stage {min(unknown)}; upgrade streamapp"
+            )
+        with self._threads.limit(limits=1):
+            return [
+                open_stage(stage, saved[stage.format.name], stage.format.name in migrated, rebuild)
+                for stage in self._stages
+            ]
+
+    def published_state(self) -> State:
+        """What consumers have been told and wait to hear the end of. Learning again must not change it."""
+        return save_stage(self._monitor.episodes)
+
+    def restore_published(self, state: State) -> None:
+        open_stage(self._monitor.episodes, state)
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:

@@ -1,6 +1,6 @@
 """The records on the output topics. `schemas/` holds their JSON Schemas."""
 
-from streamapp.records.base import Record, record_id
+from streamapp.records.base import LearnerRecord, Record, record_id
 from streamapp.records.drift import Clash, Drift, Episode, Evidence
 from streamapp.records.forecast import (
     HorizonScore,
@@ -30,6 +30,7 @@ __all__ = [
     "Episode",
     "Evidence",
     "HorizonScore",
+    "LearnerRecord",
     "Observation",
     "Observed",
     "Origin",

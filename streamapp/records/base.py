@@ -26,6 +26,13 @@ class Record(msgspec.Struct, kw_only=True):
         return msgspec.json.encode(self)
 
 
+class LearnerRecord(Record, kw_only=True):
+    """A record that depends on what has been learned."""
+
+    model: str = ""
+    """The release and a digest of the pack that made it. Empty in records of release 0.1."""
+
+
 def record_id(*parts: str | int | None) -> str:
     """The same for the same parts, so that what is computed again has the same id."""
     return hashlib.blake2b(msgspec.json.encode(parts), digest_size=12).hexdigest()

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 from msgspec import Struct
 
 from streamapp.facts import Entailment
-from streamapp.records.base import Record
+from streamapp.records.base import LearnerRecord
 
 MAX_ENTITIES = 100
 """That one drift event or episode names."""
@@ -31,7 +31,7 @@ class Evidence(Struct, kw_only=True):
     clash: Clash | None = None
 
 
-class Drift(Record, kw_only=True):
+class Drift(LearnerRecord, kw_only=True):
     """One drifting window."""
 
     topic: ClassVar[str] = "drift"
@@ -48,7 +48,7 @@ class Drift(Record, kw_only=True):
     evidence_total: int
 
 
-class Episode(Record, kw_only=True):
+class Episode(LearnerRecord, kw_only=True):
     """The alert for a run of drifting windows, or its all-clear."""
 
     topic: ClassVar[str] = "episodes"

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from streamapp.records.base import Record
+from streamapp.records.base import LearnerRecord
 from streamapp.records.drift import Clash
 
 
@@ -28,7 +28,7 @@ class Reasons(Struct):
     snapshots: list[Precedent]
 
 
-class Prediction(Record, kw_only=True):
+class Prediction(LearnerRecord, kw_only=True):
     """One entity's level in the window at window_start + horizon_s."""
 
     topic: ClassVar[str] = "predictions"
@@ -64,7 +64,7 @@ class HorizonScore(Struct, kw_only=True):
     top_weights: list[WeightedEntailment]
 
 
-class Scores(Record, kw_only=True):
+class Scores(LearnerRecord, kw_only=True):
     """One per window, drifting or not: what happened, and how well it had been forecast."""
 
     topic: ClassVar[str] = "scores"

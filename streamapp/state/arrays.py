@@ -1,5 +1,6 @@
 """Array types, and state for the classes that hold nothing but arrays and plain values."""
 
+from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -14,7 +15,10 @@ Random: TypeAlias = np.random.Generator
 
 
 class Stored:
-    """Saves the attributes named in ``stored``: arrays, numbers, and other objects that have a state."""
+    """Saves arrays, numbers and other objects that have a state, under the keys listed in ``stored``.
+
+    Each key is read from the attribute of that name. A test pins the keys, as part of the format.
+    """
 
     stored: ClassVar[tuple[str, ...]] = ()
 
@@ -32,3 +36,26 @@ class Stored:
 
 def _copy(value: Any) -> Any:
     return value.copy() if isinstance(value, np.ndarray | list | dict) else value
+
+
+def matching(now: Sequence[Hashable], before: Sequence[Hashable]) -> Ints:
+    """For each name, its place among the earlier names, or -1. A repeated name takes each place once.
+
+    >>> matching(["b", "c", "b", "b"], ["b", "a", "b"])
+    array([ 0, -1,  2, -1])
+    """
+    places: dict[Hashable, list[int]] = {}
+    for place, name in enumerate(before):
+        places.setdefault(name, []).append(place)
+    return np.array([places[name].pop(0) if places.get(name) else -1 for name in now], np.int64)
+
+
+def carry_over(new: NDArray[Any], old: NDArray[Any], *places: Ints | None) -> None:
+    """Copies what has a place in the old array. `places` come from `matching`, one for each leading axis.
+
+    >>> carry_over(new := np.zeros((2, 2), int), np.array([[1, 2], [3, 4]]), None, np.array([1, -1]))
+    >>> new.tolist()
+    [[2, 0], [4, 0]]
+    """
+    axes = [np.arange(size) if own is None else own for own, size in zip(places, new.shape, strict=False)]
+    new[np.ix_(*(np.flatnonzero(own >= 0) for own in axes))] = old[np.ix_(*(own[own >= 0] for own in axes))]

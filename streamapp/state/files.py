@@ -1,8 +1,7 @@
-"""The file that `backtest --save-state` writes and `worker --initial-state` reads."""
+"""Savepoints: the files that `state save` and `backtest --save-state` write."""
 
 import zlib
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
@@ -10,31 +9,46 @@ from streamapp.errors import StreamappError
 from streamapp.state.encoding import State, decode_state, encode_state
 
 MAGIC = b"streamapp state "
-FORMAT = 1
+FORMAT = 2
 
 
-class SavedState(NamedTuple):
+class SavedState(msgspec.Struct, frozen=True):
+    """The open windows and every stream's stages, at one point of the input."""
+
     fingerprint: str
-    """Of the domain that it was learned with."""
+    """Of the domain that it was saved with."""
     ingest: State
     pipelines: dict[str, State]
     pending: list[bytes]
-    """Snapshots, as JSON, that a plug-in model has yet to learn again after it is restored."""
+    """Snapshots, as JSON, that had closed but that the saved stages have yet to learn from."""
+    offsets: dict[str, list[int]] = {}
+    """From a deployment: the next offset to read, by input topic and partition."""
+    cluster: str = ""
+    """The id of the Kafka cluster in which those offsets hold."""
+    format: int = FORMAT
 
 
 def write_saved_state(path: Path, saved: SavedState) -> None:
+    content = msgspec.structs.asdict(saved)
+    header = b"%s%d\n" % (MAGIC, content.pop("format"))
     unfinished = path.with_name(path.name + ".part")
-    unfinished.write_bytes(b"%s%d\n%s" % (MAGIC, FORMAT, zlib.compress(encode_state(saved._asdict()), 1)))
+    unfinished.write_bytes(header + zlib.compress(encode_state(content), 1))
     unfinished.replace(path)
 
 
 def read_saved_state(path: Path) -> SavedState:
-    header, _, body = path.read_bytes().partition(b"\n")
-    if not header.startswith(MAGIC):
-        raise StreamappError(f"{path} was not written by `streamapp backtest --save-state`")
-    if header != b"%s%d" % (MAGIC, FORMAT):
-        raise StreamappError(f"{path} is in a newer format than {FORMAT}; upgrade streamapp")
-    try:
-        return SavedState(**decode_state(zlib.decompress(body)))
-    except (zlib.error, msgspec.DecodeError, TypeError, ValueError) as error:
-        raise StreamappError(f"{path} is damaged ({error}); save it again") from None
+    """As it was written. `state.migrations` brings an older format up to date."""
+    with path.open("rb") as file:
+        header = file.readline(len(MAGIC) + 10)
+        number = header.removeprefix(MAGIC).strip()
+        if not (header.startswith(MAGIC) and number.isdigit() and int(number)):
+            raise StreamappError(
+                f"{path} was not written by `streamapp state save` or `streamapp backtest --save-state`"
+            )
+        if int(number) > FORMAT:
+            raise StreamappError(f"{path} is in a newer format than {FORMAT}; upgrade streamapp")
+        try:
+            content = decode_state(zlib.decompress(file.read()))
+            return msgspec.convert(content | {"format": int(number)}, SavedState)
+        except (zlib.error, msgspec.DecodeError, ValueError, EOFError, RecursionError) as error:
+            raise StreamappError(f"{path} is damaged ({error}); save it again") from None

@@ -44,6 +44,15 @@ class Bucket:
         self.keys.update(map(key_of, readings))
         self.readings += len(readings)
 
+    def before(self, time: float) -> "Bucket":
+        """A copy without the readings from this time on."""
+        earlier = Bucket(self._type)
+        earlier.facts = self.facts
+        for run in self._runs:
+            if run[0] < time:
+                earlier.add(*run)
+        return earlier
+
     def observations(self, window_end: int) -> dict[str, Observation]:
         source = self._type.source
         observed: dict[str, Observation] = {key: {} for key in self.keys}
@@ -82,7 +91,7 @@ class Bucket:
             "facts": msgspec.msgpack.encode(sorted(self.facts, key=sort_key)),
         }
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: State, key: str) -> None:
         for time, readings in msgspec.msgpack.decode(state["runs"]):
-            self.add(time, msgspec.convert(readings, self._type.batch))
+            self.add(time, [self._type.accepted(reading, key) for reading in readings])
         self.facts = msgspec.msgpack.decode(state["facts"], type=set[Fact])

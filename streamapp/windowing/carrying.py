@@ -1,5 +1,7 @@
 """Keeps a slow source's last word valid for a stated time."""
 
+from collections.abc import Container
+
 import msgspec
 
 from streamapp.facts import Fact, sort_key
@@ -25,3 +27,10 @@ class Carried(msgspec.Struct):
             for since, fact in self.facts
             if start - since <= carry_s and fact.subject not in subjects
         ] + [(start, fact) for fact in sorted(facts, key=sort_key)]
+
+    def only(self, measures: Container[str]) -> "Carried":
+        observations = {
+            key: (since, {name: value for name, value in observation.items() if name in measures})
+            for key, (since, observation) in self.observations.items()
+        }
+        return Carried(observations, self.facts)

@@ -8,9 +8,10 @@ from operator import attrgetter
 import msgspec
 
 from streamapp.domains import Pack
-from streamapp.errors import StreamappError
+from streamapp.domains.resolved import Settings, resolved_settings
 from streamapp.records import DeadLetter, Origin, Snapshot, record_id
 from streamapp.state import State
+from streamapp.state.versions import StageFormat
 from streamapp.windowing.decoding import Decoder, member_names
 from streamapp.windowing.rdf import Assertions, RdfDecoder
 from streamapp.windowing.readings import Reading, ReadingType, RefusalError, StreamName, Watermark, event_time
@@ -37,9 +38,21 @@ class Ingest:
     (83.0, ['weather'])
     """
 
+    format = StageFormat(
+        "windows",
+        version=1,
+        depends_on=("window", "sources"),
+        harmless=(
+            *("window.lateness", "window.*_after", "window.years", "sources.*.files*", "sources.*.topic*"),
+            *(f"sources.*.{name}" for name in ("unit", "min", "max", "values", "class", "property")),
+        ),
+        incompatible=("window.size",),
+    )
+
     def __init__(self, pack: Pack, check_stream: Callable[[str], str | None] | None = None) -> None:
         """`check_stream` says why a stream does not belong on this partition, if it does not."""
         self._pack, self._check_stream = pack, check_stream
+        self.settings = resolved_settings(pack)
         self._types = {source: ReadingType(pack, source) for source in pack.sources}
         self._decoders = {source: Decoder(shape, pack.limits) for source, shape in self._types.items()}
         self._rdf = {
@@ -92,20 +105,24 @@ class Ingest:
             for stream, windows in self._streams.items()
         }
 
+    def forget_from(self, source: str, stream: str, time: float) -> None:
+        """Drops the open readings from this time on, since they are about to be sent again."""
+        if stream in self._streams:
+            self._streams[stream].forget_from(source, time)
+
     def state(self) -> State:
-        streams = {stream: windows.state() for stream, windows in self._streams.items()}
-        return {"window_s": int(self._pack.window.size), "streams": streams}
+        return {"streams": {stream: windows.state() for stream, windows in self._streams.items()}}
 
     def restore(self, state: State) -> None:
-        if state["window_s"] != self._pack.window.size:
-            raise StreamappError(
-                f"the saved windows last {state['window_s']} s, not {self._pack.window.size}"
-            )
+        self.adapt(state, self.settings)
+
+    def adapt(self, state: State, before: Settings) -> None:
+        keys = {name: source["key"] for name, source in before["sources"].items()}
         self._streams = {
             stream: StreamWindows(self._pack, stream, self._types) for stream in state["streams"]
         }
         for stream, saved in state["streams"].items():
-            self._streams[stream].restore(saved)
+            self._streams[stream].restore(saved, keys)
 
     def _add_runs(
         self, source: str, readings: list[Reading], payload: bytes, touched: dict[str, StreamWindows]

@@ -8,10 +8,12 @@ from zoneinfo import ZoneInfo
 
 from streamapp.domains import Pack
 from streamapp.domains.pack import CALENDAR, Group, Trend
+from streamapp.domains.resolved import Settings, resolved_settings
 from streamapp.domains.sources import Measure
 from streamapp.facts import Fact, Role, Type, Value
 from streamapp.records import Snapshot
 from streamapp.state import State
+from streamapp.state.versions import StageFormat
 from streamapp.times import to_seconds
 from streamapp.windowing.aggregation import summarise
 
@@ -33,8 +35,17 @@ class LiftedWindow:
 class Lifter:
     """Asserts values only. What they mean, a level above all, is for the ontology to entail."""
 
+    format = StageFormat(
+        "lifting",
+        version=1,
+        depends_on=("window", "trends"),
+        harmless=("window.lateness", "window.*_after", "window.years", "trends.*.property", "trends.*.ratio"),
+        incompatible=("window.size",),
+    )
+
     def __init__(self, pack: Pack) -> None:
-        self._pack = pack
+        self._pack, self.settings = pack, resolved_settings(pack)
+        self.last_window: int | None = None
         self._zone = ZoneInfo(pack.timezone)
         self._iri = lru_cache(maxsize=None)(pack.iri)
         self._individual = lru_cache(maxsize=2 * pack.limits.entities)(pack.individual)
@@ -43,6 +54,7 @@ class Lifter:
 
     def lift(self, snapshot: Snapshot) -> LiftedWindow:
         lifted = LiftedWindow(to_seconds(snapshot.window_start), list(snapshot.assertions))
+        self.last_window = lifted.window_start
         for name, source in self._pack.sources.items():
             lifted.measures.setdefault(source.key, {})
             for key, observation in snapshot.observations.get(name, {}).items():
@@ -62,10 +74,18 @@ class Lifter:
         return lifted
 
     def state(self) -> State:
-        return {name: list(past.items()) for name, past in self._past.items()}
+        trends = {name: list(past.items()) for name, past in self._past.items()}
+        return {"last_window": self.last_window, "trends": trends}
 
     def restore(self, state: State) -> None:
-        self._past = {name: dict(state[name]) for name in self._pack.trends}
+        self.adapt(state, self.settings)
+
+    def adapt(self, state: State, before: Settings) -> None:
+        self.last_window = state["last_window"]
+        for name, trend in self._pack.trends.items():
+            earlier = before["trends"].get(name, {})
+            same = (earlier.get("kind"), earlier.get("of")) == (trend.kind, trend.of)
+            self._past[name] = dict(state["trends"][name]) if same else {}
 
     def _introduce(self, lifted: LiftedWindow, kind: str, key: str, cls: str) -> str:
         subject = self._individual(kind, key)

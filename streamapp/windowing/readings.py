@@ -1,6 +1,6 @@
 """The typed record of one source's readings, built from the pack."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from operator import attrgetter
 from types import GenericAlias
@@ -78,6 +78,16 @@ class ReadingType:
 
     def getter(self, field: str) -> Callable[[Reading], Any]:
         return attrgetter(self.attributes[field])
+
+    def accepted(self, stored: Mapping[str, Any], key: str) -> Reading:
+        """A reading that passed the checks of its day, and so is not held to those of a changed pack."""
+        values = {}
+        for name, field in self.source.fields.items():
+            value = stored.get(name, field.default)
+            values[self.attributes[name]] = (
+                value if isinstance(value, str) == (field.type == "text") else None
+            )
+        return self.struct(time=stored["time"], key=stored[key], stream=stored.get("stream"), **values)
 
     def identified(self, readings: list[Reading]) -> bool:
         """Whether all of these have an identity, so that an equal reading can only be a retry."""

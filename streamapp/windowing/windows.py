@@ -90,6 +90,13 @@ class StreamWindows:
             source for source, clock in self._clocks.items() if self._open and clock.watermark < first_end
         }
 
+    def forget_from(self, source: str, time: float) -> None:
+        self._clocks[source] = SourceClock(self._size, int(self._pack.window.lateness))
+        for buckets in self._open.values():
+            if bucket := buckets.get(source):
+                buckets[source] = bucket.before(time)
+                self._held -= len(bucket) - len(buckets[source])
+
     def restart_idle_time(self, source: str) -> None:
         self._waiting_since.pop(source, None)
         self._quiet_since = None
@@ -169,12 +176,17 @@ class StreamWindows:
             ],
         }
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: State, keys: Mapping[str, str]) -> None:
+        """`keys` has each source's key field as it was then. What the pack no longer has is left out."""
         self.closed_until = state["closed_until"]
-        for source, times in state["clocks"].items():
-            self._clocks[source] = SourceClock(self._size, int(self._pack.window.lateness), *times)
-        self._carried |= msgspec.msgpack.decode(state["carried"], type=dict[str, Carried])
+        carried = msgspec.msgpack.decode(state["carried"], type=dict[str, Carried])
+        for source in self._types.keys() & state["clocks"].keys():
+            self._clocks[source] = SourceClock(
+                self._size, int(self._pack.window.lateness), *state["clocks"][source]
+            )
+            self._carried[source] = carried[source].only(self._types[source].source.measures)
         for start, source, saved in state["open"]:
-            bucket = self._open.setdefault(start, {})[source] = Bucket(self._types[source])
-            bucket.restore(saved)
-            self._held += len(bucket)
+            if source in self._types:
+                bucket = self._open.setdefault(start, {})[source] = Bucket(self._types[source])
+                bucket.restore(saved, keys[source])
+                self._held += len(bucket)

@@ -81,12 +81,13 @@ def test_unsupported_axioms_are_refused_unless_allowed(tmp_path):
     assert len(Domain.load(folder, allow_unsupported=True).ontology.unsupported) == 1
 
 
-def test_fingerprints_change_with_what_they_cover_and_nothing_else(tmp_path):
-    plain = Domain.load("dublin")
-    new_axiom = Domain.load(extension(tmp_path, ":Late rdfs:subClassOf :Watched ."))
-    assert new_axiom.fingerprint != plain.fingerprint
-    assert new_axiom.pack.window_fingerprint == plain.pack.window_fingerprint
-    assert (
-        load_pack("dublin", {"window": {"size": "5min"}}).window_fingerprint != plain.pack.window_fingerprint
-    )
-    assert Domain.load("dublin", {"window": {"idle_after": "1s"}}).fingerprint == plain.fingerprint
+def test_the_fingerprint_follows_the_pack_its_ontology_and_the_release(tmp_path, monkeypatch):
+    plain = Domain.load("dublin").fingerprint
+    assert Domain.load(extension(tmp_path, "")).fingerprint == plain
+    others = {
+        Domain.load(extension(tmp_path, ":Late rdfs:subClassOf :Watched .")).fingerprint,
+        Domain.load(extension(tmp_path, ':Free rdfs:label "punctual" .')).fingerprint,
+        Domain.load("dublin", {"learning": {"seed": 1}}).fingerprint,
+    }
+    monkeypatch.setattr("streamapp.domains.domain.VERSION", "9")
+    assert len({plain, Domain.load("dublin").fingerprint, *others}) == 5

@@ -34,8 +34,10 @@ def monitored(stream, domain=None, restart=False):
             lifted, domain.reasoner.materialise(lifted.assertions), snapshot.stale
         ).records
         if restart:
-            saved, monitor = encode_state(monitor.state()), DriftMonitor(domain, "dublin")
-            monitor.restore(decode_state(saved))
+            saved = decode_state(encode_state({"drift": monitor.state(), "open": monitor.episodes.state()}))
+            monitor = DriftMonitor(domain, "dublin")
+            monitor.restore(saved["drift"])
+            monitor.episodes.restore(saved["open"])
     return records
 
 

@@ -108,9 +108,11 @@ class WorkerProcess:
 class Deployment:
     """One set of topics under a prefix of its own. Leaving `with` kills the workers that it started."""
 
-    def __init__(self, broker, domain, folder, partitions=1, security=None, create=True):
+    def __init__(self, broker, domain, folder, partitions=1, security=None, create=True, prefix=None):
         self.domain, self.folder, self.pack = domain, Path(folder), load_pack(domain)
-        self.settings = KafkaSettings(broker, f"test-{uuid.uuid4().hex[:8]}", security=security or {})
+        self.settings = KafkaSettings(
+            broker, prefix or f"test-{uuid.uuid4().hex[:8]}", security=security or {}
+        )
         self.flags = ["--broker", broker, "--prefix", self.settings.prefix]
         self.admin = connect(self.settings, timeout=120)
         self.workers = []
@@ -135,6 +137,9 @@ class Deployment:
         log = self.folder / f"{self.settings.prefix}-worker-{len(self.workers)}.log"
         self.workers.append(WorkerProcess(list(map(str, command)), log, env))
         return self.workers[-1]
+
+    def state(self, action, file, *flags, domain=None):
+        return streamapp("state", action, file, "--domain", domain or self.domain, *self.flags, *flags)
 
     def send(self, messages):
         with InputProducer(self.settings, self.pack.sources) as producer:

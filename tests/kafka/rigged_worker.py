@@ -32,7 +32,7 @@ def learn_slowly():
 
 
 def never_checkpoint():
-    StreamLearner.checkpoint = lambda *_, **__: None
+    StreamLearner.checkpoint = lambda _: None
 
 
 def pad_state():
@@ -50,6 +50,10 @@ def pad_state():
 def die_mid_checkpoint():
     """In the second checkpoint, with outputs and some of its chunks on the broker."""
     _signal_before_writing("learner/dublin/b/3", signal.SIGKILL)
+
+
+def die_before_the_manifest():
+    _signal_before_writing(MANIFEST_KEY, signal.SIGKILL)
 
 
 def freeze_mid_transaction():

@@ -14,7 +14,6 @@ from streamapp.kafka.checkpoints.manifest import (
 
 MANIFEST = Manifest(
     fingerprint="f",
-    ingest_fingerprint="w",
     partitions=1,
     offsets={"dublin.bus": 7},
     ingest=Blob("ingest", 0, 0, "00"),
@@ -39,5 +38,5 @@ def test_a_tombstone_is_damage_and_not_a_fresh_start():
 
 
 def test_a_newer_format_is_refused():
-    with pytest.raises(StreamappError, match="format 2"):
-        decode_manifest(encode_manifest(msgspec.structs.replace(MANIFEST, version=2)))
+    with pytest.raises(StreamappError, match="format 99"):
+        decode_manifest(encode_manifest(msgspec.structs.replace(MANIFEST, version=99)))

@@ -1,4 +1,4 @@
-"""Saved state that is compacted, damaged, lost, brought along, or made with another pack."""
+"""Saved state that is compacted, damaged, lost or brought along."""
 
 import json
 import time
@@ -16,7 +16,7 @@ from tests.kafka.broker import wait_until
 from tests.kafka.deployment import Deployment
 from tests.kafka.scenario import PLUG_IN, SETTINGS, Scenario, undisturbed, write_pack
 
-pytestmark = [pytest.mark.kafka, pytest.mark.faults]
+pytestmark = pytest.mark.kafka
 
 
 def run_and_kill(scenario, deployment, windows):
@@ -76,6 +76,7 @@ def save_history(scenario, windows, path):
     return {record.to_json() for record in records}
 
 
+@pytest.mark.faults
 def test_recovery_after_compaction(scenario, deployment):
     run_and_kill(scenario, deployment, 35)
     compact_state(deployment)
@@ -94,6 +95,7 @@ def test_a_damaged_checkpoint(scenario, deployment):
     assert "Passing over a damaged checkpoint" in worker.log
 
 
+@pytest.mark.faults
 def test_every_checkpoint_damaged(scenario, deployment):
     run_and_kill(scenario, deployment, 25)
     damage(deployment, *deployment.manifest().streams["dublin"].checkpoints)
@@ -106,6 +108,7 @@ def test_every_checkpoint_damaged(scenario, deployment):
     deployment.assert_output_is(scenario.expected)
 
 
+@pytest.mark.faults
 def test_a_damaged_manifest_and_the_way_out_that_its_message_gives(scenario, deployment):
     run_and_kill(scenario, deployment, 25)
     write_state(deployment, "manifest", b'0000\n{"version": 1}')
@@ -124,32 +127,7 @@ def test_a_damaged_manifest_and_the_way_out_that_its_message_gives(scenario, dep
     )
 
 
-def test_a_changed_ontology_is_refused_until_it_is_rebuilt(scenario, deployment, tmp_path):
-    worker = deployment.start_worker()
-    scenario.play(deployment, 0, 10)
-    worker.stop()
-    changed = write_pack(tmp_path / "changed")
-    network = changed / "network.ttl"
-    network.write_text(network.read_text().splitlines()[0])
-    refusal = deployment.start_worker(domain=changed).refusal()
-    assert "the ontology or the pack has changed" in refusal
-    assert "--rebuild" in refusal
-
-    worker = deployment.start_worker("--rebuild", domain=changed)
-    scenario.play(deployment, 10, 20)
-    worker.kill()
-    deployment.send(scenario.messages(20))
-    deployment.start_worker(domain=changed)
-
-    old, new = (
-        undisturbed(scenario.domain, scenario.messages(0, 10)),
-        undisturbed(changed, scenario.messages()),
-    )
-    assert new["predictions"] != scenario.expected["predictions"]
-    rebuilt = {name: old[name] + values for name, values in after(new, 10).items()}
-    deployment.assert_output_is(scenario.expected | rebuilt | {"dead-letter": new["dead-letter"]})
-
-
+@pytest.mark.faults
 def test_a_changed_window_is_refused_even_with_rebuild(scenario, deployment, tmp_path):
     deployment.start_worker().wait_ready().stop()
     changed = write_pack(tmp_path / "changed", SETTINGS.replace("[window]", '[window]\nsize = "5min"'))
@@ -173,6 +151,7 @@ def test_a_warm_start_gives_the_forecasts_of_one_unbroken_run(three_streams, two
     two_partitions.assert_output_is(three_streams.expected | rest)
 
 
+@pytest.mark.faults
 def test_a_damaged_initial_state_does_not_become_an_untrained_model(scenario, deployment, tmp_path):
     save_history(scenario, 20, saved := tmp_path / "state")
     deployment.start_worker("--initial-state", saved).wait_ready().kill()
@@ -180,6 +159,7 @@ def test_a_damaged_initial_state_does_not_become_an_untrained_model(scenario, de
     assert "every checkpoint of dublin is damaged" in deployment.start_worker().refusal()
 
 
+@pytest.mark.faults
 def test_a_warm_start_between_the_refits_of_a_plug_in_model(broker, tmp_path):
     scenario = Scenario(tmp_path / "pack", settings=SETTINGS + PLUG_IN)
     save_history(scenario, 17, saved := tmp_path / "state")
@@ -195,11 +175,15 @@ def test_a_warm_start_between_the_refits_of_a_plug_in_model(broker, tmp_path):
         )
 
 
+@pytest.mark.faults
 def test_an_initial_state_of_another_pack_is_refused(scenario, deployment, tmp_path):
     write_saved_state(saved := tmp_path / "state", LocalPipeline(Domain.load("beijing")).saved_state())
-    assert "another pack" in deployment.start_worker("--initial-state", saved).refusal()
+    assert (
+        "window.size changed from 1h to 10min" in deployment.start_worker("--initial-state", saved).refusal()
+    )
 
 
+@pytest.mark.faults
 def test_start_from_latest_is_fixed_at_the_first_start(scenario, deployment):
     deployment.send(scenario.messages(0, 10))
     deployment.start_worker("--start-from", "latest").wait_ready().kill()
@@ -208,6 +192,7 @@ def test_start_from_latest_is_fixed_at_the_first_start(scenario, deployment):
     deployment.assert_output_is(undisturbed(scenario.domain, scenario.messages(10)))
 
 
+@pytest.mark.faults
 def test_start_from_a_time(scenario, deployment):
     deployment.send(scenario.messages(0, 10))
     time.sleep(0.01)
@@ -217,6 +202,7 @@ def test_start_from_a_time(scenario, deployment):
     deployment.assert_output_is(undisturbed(scenario.domain, scenario.messages(10)))
 
 
+@pytest.mark.faults
 def test_a_state_topic_that_is_not_compacted_is_refused(broker, scenario, tmp_path):
     with Deployment(broker, scenario.domain, tmp_path, create=False) as deployment:
         create_missing(deployment.admin, {deployment.settings.topic("state"): {}}, 1, None)

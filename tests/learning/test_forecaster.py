@@ -129,7 +129,7 @@ def test_state_stops_growing_while_entities_come_and_go(tmp_path):
         machines = range(1000 + window, 1008 + window)
         pipeline.process(snapshot(window, {f"m{n}": {"heat": float(n * window % 90)} for n in machines}))
         if window in (99, 199):
-            sizes.append(len(encode_state(pipeline.state()["forecaster"])))
+            sizes.append(len(encode_state({name: pipeline.state()[name] for name in ("features", "models")})))
     assert sizes[1] < sizes[0] + 200
 
 

@@ -7,32 +7,55 @@ the last minute's window is still open, and tank b has just filled, which opened
 from pathlib import Path
 
 import msgspec
+import pytest
 
-from streamapp import Domain, Episode, Prediction, Scores, Snapshot
+from streamapp import Domain, Episode, LocalPipeline, Prediction, Scores, Snapshot, StreamappError
 from streamapp.kafka.checkpoints.manifest import decode_manifest
 from streamapp.pipeline import Pipeline
-from streamapp.records import Origin
+from streamapp.pipeline.resuming import Savepoint
 from streamapp.state.files import read_saved_state
-from streamapp.windowing import Ingest
+from streamapp.state.migrations import Format1
+from streamapp.state.versions import MisfitError
+from tests.learning.plant import plant
 
 FORMAT_1 = Path(__file__).parent / "format1"
 
 
-def test_saved_state_fits_its_pack_and_goes_on_where_it_stopped():
-    domain, saved = Domain.load(FORMAT_1), read_saved_state(FORMAT_1 / "saved.state")
-    assert saved.fingerprint == domain.fingerprint
-    ingest, pipeline = Ingest(domain.pack), Pipeline(domain, "tanks")
-    ingest.restore(saved.ingest)
-    pipeline.restore(saved.pipelines["tanks"])
-    assert pipeline.episode_open
+def resumed(folder, overrides=None):
+    domain = Domain.load(FORMAT_1, overrides)
+    pipeline = LocalPipeline(domain)
+    return pipeline, pipeline.resume(Savepoint(folder / "saved.state", domain))["tanks"]
 
-    [snapshot] = ingest.feed("gauge", b'{"watermark": "2025-01-01T00:30Z"}', Origin("tanks.gauge", 0, 0))
+
+@pytest.mark.parametrize("folder", sorted(FORMAT_1.parent.glob("format?")), ids=lambda folder: folder.name)
+def test_saved_state_goes_on_where_it_stopped(folder):
+    pipeline, outcomes = resumed(folder)
+    assert {outcome.verdict for outcome in outcomes} <= {"kept", "migrated"}
+
+    snapshot, *records = pipeline.feed("gauge", {"watermark": "2025-01-01T00:30Z"})
     assert snapshot.observations == {"gauge": {"a": {"depth": 2}, "b": {"depth": 9}}}
-    records = pipeline.process(snapshot)
     assert [record.entity for record in records if isinstance(record, Prediction)] == ["a", "b"]
     assert not any(isinstance(record, Episode) for record in records)
     [scores] = [record for record in records if isinstance(record, Scores)]
     assert scores.horizons[0].scored == 2 * 28
+    assert pipeline.saved_state().pipelines["tanks"]["episodes"]["data"]["open"]
+
+
+def test_format_1_cannot_say_how_another_pack_differs():
+    with pytest.raises(StreamappError, match="Open it once with the pack that it was saved with"):
+        resumed(FORMAT_1, {"learning": {"vocabulary": 8}})
+
+
+def test_the_fingerprints_that_release_0_1_gave_are_still_recognised(tmp_path):
+    state = read_saved_state(FORMAT_1 / "saved.state").pipelines["tanks"]
+    for domain, fingerprint in [
+        (Domain.load("beijing"), "06beabfc856a84979e5c81f6"),
+        (Domain.load("dublin"), "7f850f9095b6dd4f0d88e375"),
+        (plant(tmp_path), "bd2a59843a752878f9fb188b"),
+    ]:
+        assert Format1(domain, fingerprint).pipeline(state)["models"]["settings"]["name"] == domain.pack.name
+        with pytest.raises(MisfitError):
+            Format1(domain, fingerprint[::-1]).pipeline(state)
 
 
 def test_a_snapshot_can_be_learned_from():
@@ -41,8 +64,7 @@ def test_a_snapshot_can_be_learned_from():
     assert {tank: observed.label for tank, observed in scores.observed.items()} == {"a": "Low", "b": "Full"}
 
 
-def test_a_manifest_fits_its_pack():
-    domain, manifest = Domain.load(FORMAT_1), decode_manifest((FORMAT_1 / "manifest").read_bytes())
-    assert manifest.fingerprint == domain.fingerprint
-    assert manifest.ingest_fingerprint == domain.pack.window_fingerprint
+def test_a_manifest_opens():
+    manifest = decode_manifest((FORMAT_1 / "manifest").read_bytes())
+    assert manifest.fingerprint == read_saved_state(FORMAT_1 / "saved.state").fingerprint
     assert manifest.streams["tanks"].checkpoints[0].position.windows == 29

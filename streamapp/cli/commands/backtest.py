@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from streamapp.cli.options import AllowUnsupported, Data, Domain, Until
+from streamapp.cli.options import AllowUnsupported, Data, Domain, Relearn, Stream, Until
 from streamapp.cli.progress import progress_bar
+from streamapp.errors import StreamappError
 
 
 def backtest(
@@ -17,20 +18,39 @@ def backtest(
     save_state: Annotated[
         Path | None, typer.Option(dir_okay=False, help="Save what was learned, for `worker --initial-state`.")
     ] = None,
+    initial_state: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, dir_okay=False, help="Go on from a savepoint, passing over earlier readings."
+        ),
+    ] = None,
+    rebuild: Relearn = False,
+    stream: Stream = None,
     allow_unsupported: AllowUnsupported = False,
 ) -> None:
     """Run the pipeline on files, without Kafka."""
     from streamapp.domains.domain import Domain
-    from streamapp.evaluation.backtest import write_backtest
+    from streamapp.evaluation.backtest import after_savepoint, write_backtest
     from streamapp.pipeline.local import LocalPipeline
+    from streamapp.pipeline.resuming import Savepoint, summarise_outcomes
     from streamapp.sources.files import read_messages
     from streamapp.state.files import write_saved_state
 
     run = LocalPipeline(Domain.load(domain, allow_unsupported=allow_unsupported))
+    stream = stream or run.domain.pack.name
+    if initial_state:
+        outcomes = run.resume(Savepoint(initial_state, run.domain, rebuild))
+        if stream not in outcomes:
+            held = ", ".join(outcomes) or "none"
+            raise StreamappError(
+                f"{initial_state} lacks the stream {stream}; give --stream. It holds: {held}"
+            )
+        print(f"Stream {stream}: {summarise_outcomes(outcomes[stream])}.")
     if save_state:
         save_state.parent.mkdir(parents=True, exist_ok=True)
     with progress_bar("Backtest") as progress:
-        messages = read_messages(run.domain.pack, data, until)
+        messages = read_messages(run.domain.pack, data, until, stream, since=run.closed_until(stream))
+        messages = after_savepoint(run, messages) if initial_state else messages
         summary = write_backtest(run, messages, out, progress)
     if save_state:
         write_saved_state(save_state, run.saved_state())

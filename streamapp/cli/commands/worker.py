@@ -51,9 +51,7 @@ def worker(
     initial_state: Annotated[
         Path | None,
         typer.Option(
-            exists=True,
-            dir_okay=False,
-            help="A file from `backtest --save-state`, used when Kafka holds no state yet.",
+            help="A savepoint to begin from. It is read only while Kafka holds no state, or for a rebuild.",
             rich_help_panel=_STATE,
         ),
     ] = None,
@@ -61,7 +59,7 @@ def worker(
         bool,
         typer.Option(
             "--rebuild",
-            help="If the saved models do not fit the pack or are lost, learn them again from the snapshots.",
+            help="If the saved models are lost, or the target or levels are new, learn them again.",
             rich_help_panel=_STATE,
         ),
     ] = False,
@@ -107,15 +105,12 @@ def worker(
     from streamapp.kafka.worker.process import Timeouts
     from streamapp.kafka.worker.recovery import StartOptions
     from streamapp.kafka.worker.startup import prepare_worker
-    from streamapp.state.files import read_saved_state
 
     log_to_stderr()
     position = _position(start_from)
     loaded = Domain.load(domain, allow_unsupported=allow_unsupported)
     settings = kafka_settings(loaded.pack.name, loaded.pack.sources, broker, prefix, topic, kafka_config)
-    start = StartOptions(
-        position, read_saved_state(initial_state) if initial_state else None, rebuild, skip_lost_input
-    )
+    start = StartOptions(position, initial_state, rebuild, skip_lost_input)
     layout, timeouts = Layout(partitions, replication, retention), Timeouts(session_timeout, stall_timeout)
     running = prepare_worker(loaded, settings, layout, start, timeouts, create_topics)
     with serve_probes(running, metrics_host, metrics_port):

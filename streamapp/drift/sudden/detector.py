@@ -1,7 +1,7 @@
 """Decides whether a snapshot drifts, and on what evidence (the paper's Algorithm 1)."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -9,7 +9,7 @@ import msgspec
 from streamapp.domains.pack import DriftSettings
 from streamapp.drift.sudden.estimates import Estimates, Move
 from streamapp.drift.sudden.threshold import Threshold
-from streamapp.facts import Entailment, Type, Value, sort_key
+from streamapp.facts import Entailment, Fact, Type, Value, name_of, sort_key
 from streamapp.reasoning import Explanation, Materialisation, Reasoner
 from streamapp.state import State
 
@@ -44,13 +44,14 @@ class Detector:
         self.estimates = Estimates(settings.half_life)
         self._threshold = Threshold(settings.min_significance, settings.alarm_rate)
         self._previous: set[Entailment] = set()
+        self._assertions: Sequence[Fact] = ()
         self._known_sources: set[str] = set()
         self._breadth = 0
 
     def update(self, materialisation: Materialisation, live_sources: Collection[str] = ()) -> Detection:
         current = {fact for fact in materialisation.entailments if self._watched(fact)}
         moves = self.estimates.update(current, _inputs(materialisation, live_sources))
-        previous, self._previous = self._previous, current
+        previous, self._previous, self._assertions = self._previous, current, materialisation.assertions
         candidates = previous | current
         # What little is left during an outage must not pass for the whole.
         self._known_sources.update(live_sources)
@@ -70,9 +71,23 @@ class Detector:
             significance, evidence, flips / self._breadth >= threshold, self._clashes(new, previous)
         )
 
+    def excuse_redefinitions(self, sources: Collection[str]) -> None:
+        """After a change of pack: what follows from the edit, and not from the readings, is no drift.
+
+        That concerns the names that are new, or that the last window would now entail otherwise.
+        """
+        ontology = self._reasoner.ontology
+        again = self._reasoner.materialise(self._assertions).entailments
+        changed = {
+            name_of(fact) for fact in self._previous.symmetric_difference(filter(self._watched, again))
+        }
+        unheard_of = (ontology.classes | ontology.object_properties) - self.estimates.names()
+        self.estimates.redefine(changed | unheard_of)
+        self._known_sources.intersection_update(sources)
+        self.estimates.forget_inputs(keep={*sources, *ontology.data_properties})
+
     def _watched(self, fact: Entailment) -> bool:
-        name = fact.cls if isinstance(fact, Type) else fact.property
-        return name not in self._ignored and fact.subject not in self._ignored
+        return name_of(fact) not in self._ignored and fact.subject not in self._ignored
 
     def _is_change(self, move: Move) -> bool:
         settings = self._settings
@@ -104,6 +119,8 @@ class Detector:
             "estimates": self.estimates.state(),
             "significances": list(self._threshold.history),
             "previous": sorted(self._previous, key=sort_key),
+            "assertions": self._assertions,
+            "redefined": self.estimates.redefined,
             "sources": sorted(self._known_sources),
             "breadth": self._breadth,
         }
@@ -113,6 +130,8 @@ class Detector:
         self._threshold.history.clear()
         self._threshold.history.extend(state["significances"])
         self._previous = msgspec.convert(state["previous"], set[Entailment])
+        self._assertions = msgspec.convert(state["assertions"], list[Fact])
+        self.estimates.redefined = msgspec.convert(state["redefined"], list[tuple[int, list[str]]])
         self._known_sources = set(state["sources"])
         self._breadth = state["breadth"]
 

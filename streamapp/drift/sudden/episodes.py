@@ -6,10 +6,12 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
+from streamapp.domains.resolved import Settings
 from streamapp.drift.wording import listing
 from streamapp.records import Drift, Episode, record_id
 from streamapp.records.drift import MAX_ENTITIES
 from streamapp.state import State
+from streamapp.state.versions import StageFormat
 
 # A source that stays away this many times the calm is gone, and no longer holds an episode open.
 OUTAGE_CALMS = 24
@@ -18,7 +20,10 @@ OUTAGE_CALMS = 24
 class Episodes:
     """An episode starts with a drifting window, grows with each further one, and ends after a calm."""
 
+    format = StageFormat("episodes", version=1, depends_on=())
+
     def __init__(self, stream: str, calm: int) -> None:
+        self.settings: Settings = {}
         self._stream, self._calm = stream, calm
         self._open: Episode | None = None
         self._sources: list[str] = []
@@ -88,3 +93,6 @@ class Episodes:
         self._open = state["open"] and msgspec.json.decode(state["open"], type=Episode)
         self._sources = state["sources"]
         self._calm_windows, self._blind_windows = state["calm_windows"], state["blind_windows"]
+
+    def adapt(self, state: State, before: Settings) -> None:
+        self.restore(state)

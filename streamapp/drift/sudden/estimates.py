@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from streamapp.facts import Entailment, Type, sort_key
+from streamapp.facts import Entailment, Type, name_of, sort_key
 
 NEGLIGIBLE = 1e-3
 ABSENT_HALF_LIVES = 100
@@ -61,6 +61,8 @@ class Estimates:
         self._forget_below = NEGLIGIBLE * (1 - self._decay)
         self._individuals: dict[str, _Individual] = {}
         self._snapshots = 0
+        self.redefined: list[tuple[int, list[str]]] = []
+        """The classes and properties whose meaning changed, with the number of snapshots before that."""
 
     def __getitem__(self, fact: Entailment) -> float:
         individual = self._individuals.get(fact.subject)
@@ -78,6 +80,20 @@ class Estimates:
         estimates = self._individuals[subject].estimates.values()
         return [e.fact for e in sorted(estimates, key=lambda e: (-e.probability, sort_key(e.fact)))]
 
+    def names(self) -> set[str]:
+        """The classes and properties that have an estimate."""
+        return {name_of(fact) for known in self._individuals.values() for fact in known.estimates}
+
+    def redefine(self, names: Iterable[str]) -> None:
+        """What each individual next shows of these classes and properties is taken to have always held."""
+        self.redefined.append((self._snapshots, sorted(names)))
+
+    def forget_inputs(self, keep: Set[str]) -> None:
+        """An estimate must not wait for a source or a property that has gone for good."""
+        for known in self._individuals.values():
+            for estimate in known.estimates.values():
+                estimate.needs &= keep
+
     def update(
         self, entailments: Iterable[Entailment], inputs: Mapping[str, frozenset[str]] | None = None
     ) -> list[Move]:
@@ -93,6 +109,7 @@ class Estimates:
         horizon = self._snapshots - ABSENT_HALF_LIVES * self._half_life
         for subject in [name for name, known in self._individuals.items() if known.last_seen < horizon]:
             del self._individuals[subject]
+        self.redefined = [(when, names) for when, names in self.redefined if when >= horizon]
         return moves
 
     def _update_one(
@@ -101,8 +118,13 @@ class Estimates:
         individual = self._individuals.setdefault(subject, _Individual())
         individual.weight = individual.weight * self._decay + 1
         individual.sightings += 1
-        individual.last_seen = self._snapshots
         estimates = individual.estimates
+        for when, names in self.redefined:
+            if individual.sightings > 1 and individual.last_seen <= when:
+                for fact in [fact for fact in estimates if name_of(fact) in names]:
+                    del estimates[fact]
+                estimates |= {fact: _Estimate(fact, 1.0, inputs) for fact in facts if name_of(fact) in names}
+        individual.last_seen = self._snapshots
         for fact in facts - estimates.keys():
             estimates[fact] = _Estimate(fact, 0.0, inputs)
         for fact, estimate in list(estimates.items()):

@@ -130,8 +130,8 @@ class Recording:
         bags = Vocabulary(self.domain.pack.learning.vocabulary).encode([view.terms for view in views])
         clashes = ClashTable(self.domain.reasoner)
         shared, ahead = (
-            np.array([name not in withheld.measures for name in names])
-            for names in self.batcher.features.origins()
+            np.array([column.measure not in withheld.measures for column in columns], bool)
+            for columns in self.batcher.features.columns
         )
         return Embedded(
             bags[:, bags.any(0)], clashes.number([view.core for view in views]), clashes, shared, ahead

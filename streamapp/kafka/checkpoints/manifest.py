@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from streamapp.errors import StreamappError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST_KEY = "manifest"
 CHUNK_BYTES = 512 * 1024
 
@@ -49,19 +49,27 @@ class StreamProgress(Struct, frozen=True):
     """Everything up to here has been published."""
     checkpoints: list[Checkpoint]
     """The newest, and the one before it in case the newest is damaged."""
+    warm_start: Blob | None = None
+    """The savepoint that the stream began from, or was last restored to. A rebuild begins there too."""
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
     version: int = FORMAT_VERSION
     fingerprint: str
-    ingest_fingerprint: str
+    """Of the domain. Format 1 holds no other trace of its settings."""
     partitions: int
     offsets: dict[str, int]
     """The next offset to read, by input topic."""
     ingest: Blob
+    """The open windows, and each stream's open episode."""
     log_offset: int
     """Snapshots of later transactions lie at or after this offset."""
     streams: dict[str, StreamProgress]
+
+
+def untrained(log_offset: int) -> StreamProgress:
+    """A stream that can be recovered only by learning from every snapshot from this offset on."""
+    return StreamProgress(Position(), [Checkpoint(Position(), log_offset, None)])
 
 
 class _Versioned(Struct):
@@ -83,9 +91,9 @@ def decode_manifest(data: bytes | None) -> Manifest:
     if checksum(body).encode() != expected:
         raise DamagedError("the manifest fails its checksum")
     version = msgspec.json.decode(body, type=_Versioned).version
-    if version != FORMAT_VERSION:
+    if version > FORMAT_VERSION:
         raise StreamappError(
-            f"the saved state has format {version}, and this release reads format {FORMAT_VERSION}; "
+            f"the saved state has format {version}, and this release reads up to {FORMAT_VERSION}; "
             "run the release that wrote it"
         )
     return msgspec.json.decode(body, type=Manifest)

@@ -1,6 +1,7 @@
 """One stream's pipeline, and when to checkpoint it."""
 
 import time
+from typing import NamedTuple
 
 from streamapp.kafka.checkpoints.manifest import Position
 from streamapp.pipeline import Pipeline
@@ -14,6 +15,23 @@ _MAX_AGE_S = 3600.0
 """So that a slow stream's recovery does not depend on old snapshots."""
 
 
+class NewCheckpoint(NamedTuple):
+    position: Position
+    state: bytes
+    log_offset: int | None = None
+    """Where the snapshots that follow it begin, if some of them are published already."""
+
+
+class Unwritten(NamedTuple):
+    """What the next commit must record of a stream."""
+
+    position: Position
+    checkpoint: NewCheckpoint | None = None
+    starts_anew: bool = False
+    """Earlier checkpoints are of another model, so a recovery must not fall back on them."""
+    warm_start: bytes | None = None
+
+
 class StreamLearner:
     def __init__(self, pipeline: Pipeline, position: Position) -> None:
         self.pipeline = pipeline
@@ -22,15 +40,11 @@ class StreamLearner:
         self.stale: list[str] = []
         self.learned_at = time.monotonic()
         self.checkpoint_bytes = 0
-        self._checkpoint: tuple[Position, bytes] | None = None
+        self._unwritten = Unwritten(position)
         self._saved = position
         self._saved_at = time.monotonic()
         self._unsaved_s = 0.0
         self._save_cost_s = 0.0
-
-    def has_learned(self, snapshot: Snapshot) -> bool:
-        last = self.position.last_window
-        return last is not None and to_seconds(snapshot.window_start) <= last
 
     def learn(self, snapshot: Snapshot) -> list[Record]:
         started = time.monotonic()
@@ -48,20 +62,28 @@ class StreamLearner:
         if costly or time.monotonic() - self._saved_at > _MAX_AGE_S:
             self.checkpoint()
 
-    def checkpoint(self, even_if_saved: bool = False) -> None:
+    def checkpoint(self) -> None:
         """Does nothing between a plug-in model's refits, when its state could not be restored exactly."""
-        if not self.pipeline.restorable or (self.position == self._saved and not even_if_saved):
-            return
-        started = time.monotonic()
-        state = encode_state(self.pipeline.state())
-        self._checkpoint, self.checkpoint_bytes = (self.position, state), len(state)
-        self._saved, self._saved_at, self._unsaved_s = self.position, time.monotonic(), 0.0
-        self._save_cost_s = self._saved_at - started
+        if self.pipeline.restorable and self.position != self._saved:
+            self._save(None)
+
+    def start_anew(self, log_offset: int, warm_start: bool = False) -> None:
+        """Checkpoints a pipeline that was just adopted, migrated, adapted or made ready for a rebuild."""
+        state = self._save(log_offset)
+        self._unwritten = self._unwritten._replace(starts_anew=True, warm_start=state if warm_start else None)
 
     @property
     def has_checkpoint(self) -> bool:
-        return self._checkpoint is not None
+        return self._unwritten.checkpoint is not None
 
-    def take_checkpoint(self) -> tuple[Position, bytes] | None:
-        checkpoint, self._checkpoint = self._checkpoint, None
-        return checkpoint
+    def take_unwritten(self) -> Unwritten:
+        unwritten, self._unwritten = self._unwritten, Unwritten(self.position)
+        return unwritten._replace(position=self.position)
+
+    def _save(self, log_offset: int | None) -> bytes:
+        started = time.monotonic()
+        state = encode_state(self.pipeline.state())
+        self._unwritten = self._unwritten._replace(checkpoint=NewCheckpoint(self.position, state, log_offset))
+        self._saved, self._saved_at, self._unsaved_s = self.position, time.monotonic(), 0.0
+        self.checkpoint_bytes, self._save_cost_s = len(state), self._saved_at - started
+        return state

@@ -44,6 +44,10 @@ def connect(settings: KafkaSettings, timeout: float = CONNECT_TIMEOUT_S) -> Admi
         wait += 1
 
 
+def cluster_id(admin: AdminClient) -> str:
+    return admin.list_topics(timeout=REQUEST_TIMEOUT_S).cluster_id or ""
+
+
 @contextmanager
 def kafka_errors(doing: str) -> Iterator[None]:
     """Turns the client library's exception into one that users are meant to read."""

@@ -24,25 +24,17 @@ async def commit(journal: Journal, partition: Partition) -> Cut:
             log_offset = journal.publish(cut.records)
             # 4. Produce the state that they leave behind.
             ingest = journal.write_blob("ingest", cut.ingest)
-            written = {
-                stream: journal.write_checkpoint(stream, position, state)
-                for stream, (position, state) in cut.checkpoints.items()
-            }
+            streams = {stream: journal.write_stream(stream, own) for stream, own in cut.streams.items()}
             # 5. Wait for the offsets that Kafka gives to all of the above.
             journal.flush()
-            checkpoints = {stream: checkpoint() for stream, checkpoint in written.items()}
             # 6. Produce the manifest, which ties those to the input offsets. A recovery starts from it.
             manifest = Manifest(
-                fingerprint=journal.identity.fingerprint,
-                ingest_fingerprint=journal.identity.ingest_fingerprint,
-                partitions=journal.identity.partitions,
+                fingerprint=journal.domain.fingerprint,
+                partitions=partition.partitions,
                 offsets=cut.offsets,
                 ingest=ingest(),
                 log_offset=log_offset(),
-                streams={
-                    stream: journal.progress(stream, position, checkpoints.get(stream))
-                    for stream, position in cut.positions.items()
-                },
+                streams={stream: progress() for stream, progress in streams.items()},
             )
             journal.write_manifest(manifest)
         # 7. Leaving the block has committed the transaction. The next one builds on this manifest.

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from streamapp.domains.domain import Domain
 from streamapp.kafka.checkpoints.manifest import Position
-from streamapp.kafka.checkpoints.stream_learner import StreamLearner
+from streamapp.kafka.checkpoints.stream_learner import StreamLearner, Unwritten
 from streamapp.kafka.client.topics import partition_of
 from streamapp.kafka.worker.inbox import Fetched, Inbox
 from streamapp.pipeline import Pipeline
 from streamapp.records import DeadLetter, Origin, Record, Snapshot
 from streamapp.state import encode_state
+from streamapp.state.versions import save_stage
 from streamapp.windowing import Ingest
 
 MAX_LEAD = 4
@@ -35,8 +36,7 @@ class Cut(NamedTuple):
     records: list[Record]
     offsets: dict[str, int]
     ingest: bytes
-    positions: dict[str, Position]
-    checkpoints: dict[str, tuple[Position, bytes]]
+    streams: dict[str, Unwritten]
 
 
 class Partition:
@@ -52,7 +52,7 @@ class Partition:
         """Holds windowing still until the cut is taken."""
         self.ingest_seconds = 0.0
         self._domain = domain
-        self._partitions = partitions
+        self.partitions = partitions
         self._outbox: list[Record] = []
         self._outbox_kb = 0  # Roughly: one for each record, and the bytes of dead letters.
         self._cut_offsets: dict[str, int] = {}
@@ -82,7 +82,7 @@ class Partition:
             pipeline = Pipeline(self._domain, snapshot.stream)
             self.learners[snapshot.stream] = StreamLearner(pipeline, Position())
         learner = self.learners[snapshot.stream]
-        if learner.has_learned(snapshot):
+        if learner.pipeline.has_learned(snapshot):
             return
         records = learner.learn(snapshot)
         # No checkpoint partway through a replay: the journal would not know where its next snapshot lies.
@@ -105,16 +105,12 @@ class Partition:
         """Offsets, open windows and outputs agree only once every closed window has been learned."""
         assert not self.closed
         started = time.monotonic()
+        published = {stream: learner.pipeline.published_state() for stream, learner in self.learners.items()}
         cut = Cut(
             records=self._outbox,
             offsets=self._offsets(),
-            ingest=encode_state(self.ingest.state()),
-            positions={stream: learner.position for stream, learner in self.learners.items()},
-            checkpoints={
-                stream: checkpoint
-                for stream, learner in self.learners.items()
-                if (checkpoint := learner.take_checkpoint())
-            },
+            ingest=encode_state({"windows": save_stage(self.ingest), "published": published}),
+            streams={stream: learner.take_unwritten() for stream, learner in self.learners.items()},
         )
         self._outbox, self._outbox_kb, self.commit_due = [], 0, False
         self._cut_offsets, self._cut_at = cut.offsets, time.monotonic()
@@ -156,7 +152,7 @@ class Partition:
                 return
 
     def _check_stream(self, stream: str) -> str | None:
-        home = partition_of(stream, self._partitions)
+        home = partition_of(stream, self.partitions)
         if home == self.number:
             return None
         return (

@@ -7,16 +7,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import Literal
 
-import msgspec
 from confluent_kafka.admin import AdminClient
 
 from streamapp.domains.domain import Domain
 from streamapp.errors import StreamappError
-from streamapp.kafka.checkpoints.journal import Identity, Journal
-from streamapp.kafka.checkpoints.manifest import Checkpoint, DamagedError, Manifest, Position, StreamProgress
+from streamapp.kafka.checkpoints.journal import Journal
+from streamapp.kafka.checkpoints.manifest import DamagedError, Manifest, Position, untrained
 from streamapp.kafka.checkpoints.stream_learner import StreamLearner
+from streamapp.kafka.client.cluster import cluster_id
 from streamapp.kafka.client.reading import PartitionLog, lost_input
 from streamapp.kafka.client.settings import KafkaSettings
 from streamapp.kafka.client.threads import in_thread
@@ -24,10 +25,10 @@ from streamapp.kafka.client.topics import partition_of
 from streamapp.kafka.worker.committing import Committer, commit
 from streamapp.kafka.worker.inbox import Inbox
 from streamapp.kafka.worker.partition import Partition
-from streamapp.pipeline import Pipeline
-from streamapp.records import Snapshot
-from streamapp.state import decode_state
-from streamapp.state.files import SavedState
+from streamapp.kafka.worker.restoring import Restorer
+from streamapp.pipeline.resuming import Savepoint, summarise_outcomes
+from streamapp.state import State
+from streamapp.state.versions import MisfitError, open_stage
 
 log = logging.getLogger(__name__)
 
@@ -37,13 +38,10 @@ class StartOptions:
     """What to do about state that is missing or does not fit. None of it touches sound state."""
 
     position: Literal["earliest", "latest"] | datetime | None = None
-    initial_state: SavedState | None = None
+    initial_state: Path | None = None
+    """Read only when it is needed."""
     rebuild: bool = False
     skip_lost_input: bool = False
-
-
-class _UnusableError(Exception):
-    """The learners cannot be restored, though they could be learned again from the snapshots."""
 
 
 class Recovery:
@@ -62,156 +60,112 @@ class Recovery:
         # A new one each time: after a change of leader, an old one asks for offsets with a stale epoch.
         self._admin = AdminClient(settings.client_config())
         self._number, self._on_progress = number, on_progress
-        self._identity = Identity(domain.fingerprint, domain.pack.window_fingerprint, partitions)
         self._partition = Partition(domain, number, partitions)
 
     async def run(self) -> tuple[Partition, Committer]:
-        self._journal = await in_thread(Journal, self._settings, self._admin, self._number, self._identity)
+        self._journal = await in_thread(Journal, self._domain, self._settings, self._admin, self._number)
         try:
             manifest = await in_thread(self._journal.read_manifest)
-            if manifest:
-                self._check_layout(manifest)
-                ingest = await in_thread(self._journal.read_blob, manifest.ingest)
-                self._partition.ingest.restore(decode_state(ingest))
+            ingest = await in_thread(self._journal.read_ingest, manifest) if manifest else {}
         except DamagedError as error:
             await in_thread(self._journal.check_not_fenced)
             raise StreamappError(
                 f"the state of partition {self._number} is damaged: {error}. Delete the topic "
                 f"{self._journal.state.topic}, then start with --rebuild and --start-from earliest"
             ) from error
-        await (self._resume(manifest) if manifest else self._begin())
+        offsets = await (self._resume(manifest, ingest) if manifest else self._begin())
         for source in self._domain.pack.sources:
             topic = self._settings.topic(source)
-            saved = manifest.offsets.get(topic) if manifest else None
-            self._partition.inboxes[source] = Inbox(topic, await in_thread(self._input_offset, topic, saved))
-        # Fixes what "latest" meant, and stores an initial or rebuilt state.
+            offset = await in_thread(self._input_offset, topic, offsets.get(topic))
+            self._partition.inboxes[source] = Inbox(topic, offset)
+        # Fixes what "latest" meant, and stores an initial, adapted or rebuilt state.
         await commit(self._journal, self._partition)
         return self._partition, partial(commit, self._journal)
 
-    def _check_layout(self, manifest: Manifest) -> None:
-        if manifest.partitions != self._identity.partitions:
-            raise StreamappError(
-                f"the input topics had {manifest.partitions} partitions and now have "
-                f"{self._identity.partitions}, which moves streams away from their state. "
-                "Start afresh under another --prefix"
-            )
-        if manifest.ingest_fingerprint != self._identity.ingest_fingerprint:
-            raise StreamappError(
-                "the pack's window size, sources or measures have changed, so neither the saved state nor "
-                "the snapshots fit it. Restore the pack, or start afresh under another --prefix"
-            )
-
-    async def _begin(self) -> None:
-        snapshots = self._journal.snapshots
+    async def _begin(self) -> dict[str, int]:
+        """Returns the input offsets to go on from, where there are any."""
+        snapshots, start = self._journal.snapshots, self._start
         first, end = await in_thread(snapshots.start), await in_thread(snapshots.end)
         self._journal.continue_from({}, end)
-        if end and self._start.position is None:
+        if end and start.position is None:
             raise StreamappError(
                 f"{snapshots.topic} shows an earlier run, but {self._journal.state.topic} holds no state. "
                 "To learn from those snapshots and go on after them, start with --rebuild and --start-from "
                 "earliest. To forget them, give --start-from alone"
             )
-        if end > first and self._start.rebuild:
-            await self._rebuild()
-        elif self._start.initial_state:
-            self._adopt(self._start.initial_state, end)
+        rebuilding, offsets = end > first and start.rebuild, {}
+        if start.initial_state:
+            savepoint = Savepoint(start.initial_state, self._domain, start.rebuild)
+            self._adopt(savepoint, first if rebuilding else end, publish=not rebuilding)
+            offsets = await self._saved_offsets(savepoint)
+        if rebuilding:
+            log.info("Partition %d: learning again from %s", self._number, snapshots.topic)
+            await self._replay(first, end)
+            self._journal.continue_from(dict.fromkeys(self._partition.learners, untrained(first)), end)
+            for learner in self._partition.learners.values():
+                learner.checkpoint()
+        return offsets
 
-    def _adopt(self, saved: SavedState, log_offset: int) -> None:
+    def _adopt(self, savepoint: Savepoint, log_offset: int, publish: bool) -> None:
         def belongs_here(stream: str) -> bool:
-            return partition_of(stream, self._identity.partitions) == self._number
+            return partition_of(stream, self._partition.partitions) == self._number
 
-        streams = {stream: state for stream, state in saved.ingest["streams"].items() if belongs_here(stream)}
-        self._partition.ingest.restore({**saved.ingest, "streams": streams})
-        for stream in filter(belongs_here, saved.pipelines):
-            pipeline = Pipeline(self._domain, stream)
-            pipeline.restore(saved.pipelines[stream])
-            self._partition.learners[stream] = StreamLearner(pipeline, Position())
-            self._partition.learners[stream].checkpoint(even_if_saved=True)
-            log.info("Stream %s starts from the initial state", stream)
-        # No earlier checkpoint: falling back to an untrained model would lose the history in silence.
-        adopted = {stream: StreamProgress(Position(), []) for stream in self._partition.learners}
-        self._journal.continue_from(adopted, log_offset)
-        # Published, since a recovery will need these from the snapshots topic.
-        for snapshot in (msgspec.json.decode(value, type=Snapshot) for value in saved.pending):
-            if belongs_here(snapshot.stream):
+        savepoint.open_windows(self._partition.ingest, belongs_here)
+        for stream in filter(belongs_here, savepoint.streams):
+            pipeline, outcomes, pending = savepoint.open_stream(stream)
+            learner = self._partition.learners[stream] = StreamLearner(pipeline, Position())
+            learner.start_anew(log_offset, warm_start=True)
+            log.info("Stream %s starts from the initial state: %s", stream, summarise_outcomes(outcomes))
+            # Published, since a recovery will need these from the snapshots topic.
+            for snapshot in pending if publish else ():
                 self._partition.learn(snapshot)
 
-    async def _resume(self, manifest: Manifest) -> None:
-        try:
-            if manifest.fingerprint != self._identity.fingerprint:
-                raise _UnusableError("the ontology or the pack has changed since the state was saved")
-            await self._restore(manifest)
-        except _UnusableError as error:
+    async def _saved_offsets(self, savepoint: Savepoint) -> dict[str, int]:
+        """A trial beside a live deployment reads that one's inputs, from where the savepoint left them."""
+        saved = savepoint.saved
+        if self._start.position or saved.cluster != await in_thread(cluster_id, self._admin):
+            return {}
+        return {
+            t: own[self._number] for t, own in saved.offsets.items() if len(own) == self._partition.partitions
+        }
+
+    async def _resume(self, manifest: Manifest, ingest: State) -> dict[str, int]:
+        self._open_windows(manifest, ingest["windows"])
+        self._journal.continue_from(manifest.streams, manifest.log_offset)
+        restorer = Restorer(self._journal, manifest, self._partition.learners, self._replay)
+        if unusable := await restorer.restore():
             await in_thread(self._journal.check_not_fenced)
             if not self._start.rebuild:
-                raise StreamappError(
-                    f"partition {self._number}: {error}. To learn again from the snapshots, "
-                    "keeping the open windows and offsets, start every worker with --rebuild"
-                ) from error
-            log.warning("Partition %d: %s", self._number, error)
-            self._journal.continue_from({}, manifest.log_offset)
-            await self._rebuild()
+                raise StreamappError(f"partition {self._number}: {restorer.refusal(unusable)}")
+            await restorer.rebuild(unusable, self._start.initial_state)
+        for stream, published in ingest["published"].items():
+            self._partition.learners[stream].pipeline.restore_published(published)
+        return manifest.offsets
 
-    async def _restore(self, manifest: Manifest) -> None:
-        learners, streams = self._partition.learners, {}
-        for stream, progress in manifest.streams.items():
-            checkpoints = await self._restore_stream(stream, progress.checkpoints)
-            streams[stream] = StreamProgress(progress.position, checkpoints)
-        self._journal.continue_from(streams, manifest.log_offset)
-        behind = [s for stream, s in streams.items() if learners[stream].position != s.position]
-        if behind:
-            await self._replay(min(s.checkpoints[0].log_offset for s in behind), manifest.log_offset)
-        for stream, progress in streams.items():
-            if learners[stream].position != progress.position:
-                raise _UnusableError(f"snapshots that follow the checkpoint of {stream} are gone")
-
-    async def _restore_stream(self, stream: str, checkpoints: list[Checkpoint]) -> list[Checkpoint]:
-        """Restores the newest sound checkpoint. Returns it and those before it."""
-        for index, checkpoint in enumerate(checkpoints):
-            pipeline = Pipeline(self._domain, stream)
-            try:
-                if checkpoint.state:
-                    pipeline.restore(decode_state(await in_thread(self._journal.read_blob, checkpoint.state)))
-            except DamagedError as error:
-                log.warning("Passing over a damaged checkpoint: %s", error)
-                continue
-            self._partition.learners[stream] = StreamLearner(pipeline, checkpoint.position)
-            self._on_progress()
-            return checkpoints[index:]
-        raise _UnusableError(f"every checkpoint of {stream} is damaged")
-
-    async def _rebuild(self) -> None:
-        snapshots = self._journal.snapshots
-        first, end = await in_thread(snapshots.start), await in_thread(snapshots.end)
-        log.info("Partition %d: learning again from %s", self._number, snapshots.topic)
-        self._partition.learners.clear()
-        await self._replay(first, end)
-        untrained = [Checkpoint(Position(), first, None)]
-        learners = self._partition.learners
-        self._journal.continue_from(
-            {stream: StreamProgress(Position(), untrained) for stream in learners}, end
-        )
-        for learner in learners.values():
-            learner.checkpoint()
+    def _open_windows(self, manifest: Manifest, saved: State) -> None:
+        if manifest.partitions != self._partition.partitions:
+            raise StreamappError(
+                f"the input topics had {manifest.partitions} partitions and now have "
+                f"{self._partition.partitions}, which moves streams away from their state. Put them back, or "
+                "go on under another --prefix with `streamapp state save` and --initial-state"
+            )
+        try:
+            outcome = open_stage(self._partition.ingest, saved, migrated=manifest.version == 1)
+        except MisfitError as error:
+            raise StreamappError(
+                f"{error}, so the open windows, the snapshots and all that was learned would be lost. "
+                "Put the setting back, or start afresh under another --prefix"
+            ) from None
+        log.info("Partition %d: %s", self._number, outcome)
 
     async def _replay(self, start: int, end: int) -> None:
         """Learns from published snapshots, and publishes nothing."""
-        records = self._journal.snapshots.read(start, end)
-        while batch := await in_thread(lambda: list(islice(records, 50))):
-            for record in batch:
-                self._partition.learn(self._decode(record.value(), record.offset()), publish=False)
+        snapshots = self._journal.read_snapshots(start, end)
+        while batch := await in_thread(lambda: list(islice(snapshots, 50))):
+            for snapshot in batch:
+                self._partition.learn(snapshot, publish=False)
                 self._on_progress()
                 await asyncio.sleep(0)
-
-    def _decode(self, value: bytes | None, offset: int | None) -> Snapshot:
-        where = f"offset {offset} of {self._journal.snapshots.topic} partition {self._number}"
-        try:
-            snapshot = msgspec.json.decode(value or b"", type=Snapshot)
-        except msgspec.DecodeError as error:
-            raise StreamappError(f"{where} is not a snapshot, and only workers may write there") from error
-        if snapshot.window_s != self._domain.pack.window.size:
-            raise StreamappError(f"{where} has another window size; start afresh under another --prefix")
-        return snapshot
 
     def _input_offset(self, topic: str, saved: int | None) -> int:
         source = PartitionLog(self._settings, self._admin, topic, self._number)

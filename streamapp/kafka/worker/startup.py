@@ -27,10 +27,6 @@ def prepare_worker(
     create_topics: bool = True,
 ) -> FaustWorker:
     """Raises StreamappError for anything about the cluster that would make the worker fail later."""
-    if start.initial_state and start.initial_state.fingerprint != domain.fingerprint:
-        raise StreamappError(
-            "the initial state was saved with another pack or ontology; run `backtest --save-state` again"
-        )
     check_learning(domain)
     admin, sources = connect(settings), domain.pack.sources
     if create_topics:

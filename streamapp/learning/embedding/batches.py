@@ -9,7 +9,7 @@ from streamapp.facts import Type
 from streamapp.learning.embedding.views import View, Viewer
 from streamapp.learning.features.maker import FeatureMaker
 from streamapp.reasoning import Materialisation, Reasoner
-from streamapp.state.arrays import Bools, Floats, Ints, Stored
+from streamapp.state.arrays import Bools, Floats, Ints
 from streamapp.windowing import LiftedWindow
 
 
@@ -43,9 +43,7 @@ class Forecasts(NamedTuple):
     """By entity alone."""
 
 
-class Batcher(Stored):
-    stored = ("features",)
-
+class Batcher:
     def __init__(self, pack: Pack, reasoner: Reasoner) -> None:
         self._pack = pack
         self.features = FeatureMaker(pack)

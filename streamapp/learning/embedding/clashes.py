@@ -57,6 +57,11 @@ class ClashTable(Stored):
             self.last_seen[number] = 0
         return [number for _, number in forgotten]
 
+    def ask_again(self) -> None:
+        """For when the ontology may have changed since the table was saved."""
+        for core, number in self._numbers.items():
+            self._table[number] = self._table[:, number] = self._ask(core)
+
     def state(self) -> State:
         cores = [(n, msgspec.to_builtins(sorted(core, key=sort_key))) for core, n in self._numbers.items()]
         return super().state() | {"cores": cores, "table": np.packbits(self._table)}

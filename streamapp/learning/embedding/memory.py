@@ -41,7 +41,7 @@ class Memory(Stored):
     stored = ("admitted", "entities")
 
     def __init__(self, capacity: int, dtype: np.dtype[np.void], longest_horizon: int) -> None:
-        self._all = np.zeros(capacity, dtype)
+        self.capacity, self._all = capacity, np.zeros(capacity, dtype)
         self._longest = longest_horizon
         self.per_window = min(max(capacity // 2 // longest_horizon, 1), MOST_PER_WINDOW)
         self.admitted = 0
@@ -78,6 +78,10 @@ class Memory(Stored):
         rows, *spares = random.integers(len(outcomes), size=(3, len(horizons), count))
         for spare in spares:
             rows = np.where(outcomes[rows, horizons] < 0, spare, rows)
+        # A horizon that was added lately has labels in few of the rows.
+        for horizon in np.flatnonzero((outcomes[rows, horizons] < 0).mean(1) > 0.5):
+            if len(labelled := np.flatnonzero(outcomes[:, horizon] >= 0)):
+                rows[horizon] = random.choice(labelled, count)
         return np.asarray(rows)
 
     def choose(self, count: int, kappa: float, random: Random) -> list[Ints]:

@@ -9,8 +9,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from streamapp.domains import Pack
-from streamapp.domains.pack import CALENDAR
+from streamapp.domains.pack import CALENDAR, Calendar, Group
 from streamapp.domains.references import Mistake, unknown
+from streamapp.domains.sources import InputSource
 from streamapp.errors import StreamappError
 from streamapp.facts import Entailment, Fact, Role, Type, Value
 from streamapp.reasoning import Materialisation, Reasoner
@@ -64,6 +65,20 @@ class Viewer:
                 parts += self._neighbours(facts, iri, link)
             views.append(_join(parts))
         return views
+
+    def can_hold(self, term: str) -> bool:
+        """Not if the term names a class that the pack and its ontology no longer have."""
+        _, relation, thing = term.split("\t")
+        pack, ontology = self._pack, self._reasoner.ontology
+        if pack.learning.embedding == "none":
+            return False
+        owners: list[InputSource | Group | Calendar | None] = [
+            *pack.sources.values(),
+            *pack.groups.values(),
+            pack.calendar,
+        ]
+        classes = ontology.classes | {pack.iri(owner.cls) for owner in owners if owner}
+        return thing in classes or (bool(relation) and not term.startswith(NEIGHBOUR))
 
     def describe(self, term: str) -> str:
         subject, relation, thing = term.split("\t")

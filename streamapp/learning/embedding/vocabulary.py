@@ -1,10 +1,11 @@
 """The bounded set E of entailments, and bag-of-entailments (BOE) encoding over it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from streamapp.state.arrays import Bools, Stored
+from streamapp.state import State
+from streamapp.state.arrays import Bools, Ints, Stored, carry_over
 
 HALF_LIFE = 5000
 
@@ -53,6 +54,18 @@ class Vocabulary(Stored):
         if len(self.waiting) >= 4 * self.size:
             self.waiting = {term: count // 2 for term, count in self.waiting.items() if count > 1}
         return renewed
+
+    def adapt(self, state: State, can_hold: Callable[[str], bool]) -> Ints:
+        """Takes the commonest saved terms that can still hold. Returns each column's saved place, or -1."""
+        saved, counts = state["columns"], state["counts"]
+        kept = sorted(filter(can_hold, saved), key=lambda term: -counts[saved[term]])[: self.size]
+        self.columns = {term: column for column, term in enumerate(sorted(kept, key=saved.__getitem__))}
+        self.waiting = {term: count for term, count in state["waiting"].items() if can_hold(term)}
+        if len(kept) < self.size:
+            self.waiting = {}
+        places = np.array([saved[term] for term in self.columns] + [-1] * (self.size - len(kept)))
+        carry_over(self.counts, counts, places)
+        return places
 
     def terms(self) -> list[str]:
         """In column order."""

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamapp.domains.learning import Features
-from streamapp.state.arrays import Floats, Ints, Stored
+from streamapp.learning.features.columns import Column, Columns, value_columns
+from streamapp.state.arrays import Floats, Ints, Stored, carry_over, matching
 from streamapp.usual.profiles import Profiles
 
 ANOMALY_HALF_LIFE = 12
@@ -42,7 +43,8 @@ class MeasureHistory(Stored):
     stored = ("windows", "past", "averages", "anomaly", "profiles")
 
     def __init__(self, features: Features, window_s: int, horizons: int) -> None:
-        measures = len(features.columns)
+        self._features, self.values = features, value_columns(features)
+        measures = len(self.values)
         self._horizons = horizons
         self._lags = np.array(features.lags, np.int64) // window_s
         self._rates = 1 - 0.5 ** (window_s / np.array(features.averages, float))[:, None]
@@ -52,8 +54,31 @@ class MeasureHistory(Stored):
         self.averages: Floats = np.zeros((0, 2, len(self._rates), measures))
         self.anomaly: Floats = np.zeros((0, self._profiled))
         self.profiles = Profiles(window_s, self._profiled, features.profiles)
-        self.shared = measures * (1 + len(features.lags) + len(features.averages)) + 2 * self._profiled
-        self.ahead = (measures + 1) * len(features.profiles)
+
+    def columns(self) -> Columns:
+        """In the order in which `derive` returns them."""
+        features, widths = self._features, self._features.profiles
+        forms = [("value", 0), *(("lag", lag) for lag in features.lags)]
+        forms += [("average", half_life) for half_life in features.averages]
+        forms += [("usual", 0), ("anomaly", 0)] if widths else []
+        ahead = [value.derived("profile", width) for value in self.values for width in widths]
+        ahead += [self.values[0].derived("days", width) for width in widths]
+        return Columns([value.derived(*form) for form in forms for value in self.values], ahead)
+
+    def take_over(self, earlier: Sequence[tuple["MeasureHistory", Sequence[Column | None]]]) -> None:
+        """Copies each measure's past from earlier groups, which come with their values. The last one wins."""
+        latest = max((other.windows.max(initial=NEVER) for other, _ in earlier), default=NEVER)
+        for other, values in earlier:
+            places = matching(self.values, values)
+            for place, window in enumerate(other.windows.tolist()):
+                if window > int(latest) - len(self.windows) and window != NEVER:
+                    self.windows[window % len(self.windows)] = window
+                    carry_over(self.past[:, window % len(self.windows)], other.past[:, place], None, places)
+            half_lives = matching(self._features.averages, other._features.averages)
+            carry_over(self.averages, other.averages, None, None, half_lives, places)
+            if self._profiled and other._profiled:
+                carry_over(self.anomaly, other.anomaly, None, places)
+                carry_over(self.profiles.totals, other.profiles.totals, None, None, places)
 
     def forget(self, slots: list[int]) -> None:
         """Readies rows for new owners."""

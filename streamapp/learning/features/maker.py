@@ -4,60 +4,30 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+import msgspec
 import numpy as np
 
 from streamapp.domains import Pack
-from streamapp.domains.learning import Features
+from streamapp.domains.learning import Features, Learning
 from streamapp.domains.pack import CALENDAR
 from streamapp.domains.references import Mistake, unknown
+from streamapp.domains.resolved import Settings, declared_features, numeric_measures, resolved_settings
 from streamapp.errors import StreamappError
 from streamapp.facts import Role
+from streamapp.learning.features.columns import Column, Columns, still_meant
 from streamapp.learning.features.history import MeasureHistory, Slots
 from streamapp.learning.features.scaling import compress
 from streamapp.state import State
 from streamapp.state.arrays import Floats, Stored
+from streamapp.state.versions import StageFormat
 from streamapp.times import Duration
 from streamapp.windowing import LiftedWindow
 
 LONGEST_LAG = 2016
 
 
-def known_measures(pack: Pack) -> list[str]:
-    """Every numeric measure, spelled as [learning.features] does."""
-    pairs = [
-        (source.key, name)
-        for source in pack.sources.values()
-        for name, measure in source.measures.items()
-        if measure.aggregate == "count" or source.fields[measure.of or name].type == "number"
-    ]
-    pairs += [(kind, name) for kind, group in pack.groups.items() for name in group.measures]
-    pairs += [(trend.kind, name) for name, trend in pack.trends.items()]
-    return sorted(name if kind == pack.target.kind else f"{kind}.{name}" for kind, name in pairs)
-
-
-def declared_features(pack: Pack) -> dict[str, Features]:
-    if pack.learning.features:
-        return dict(sorted(pack.learning.features.items()))
-
-    def windows(*counts: int) -> tuple[Duration, ...]:
-        return tuple(Duration(count * pack.window.size) for count in counts)
-
-    features = {
-        "target": Features(
-            measures=(pack.target.measure,),
-            knee=pack.learning.knee,
-            lags=windows(1, 2, 3, 6, 12),
-            averages=windows(3, 12, 144),
-            profiles=(Duration(900), Duration(3600)),
-        )
-    }
-    if others := tuple(name for name in known_measures(pack) if name != pack.target.measure):
-        features["others"] = Features(measures=others, lags=windows(1, 6), averages=windows(12))
-    return features
-
-
 def feature_mistakes(pack: Pack) -> Iterator[Mistake]:
-    known = known_measures(pack)
+    known = sorted(numeric_measures(pack))
     known += [f"{pack.target.kind}.{name}" for name in known if "." not in name]
     known += [f"{CALENDAR}.{name}" for name in ("hour", "weekday", "month", "day_of_year")]
     size = pack.window.size
@@ -76,24 +46,33 @@ def feature_mistakes(pack: Pack) -> Iterator[Mistake]:
 class FeatureMaker(Stored):
     """Uses nothing later than the window that it is given."""
 
+    format = StageFormat(
+        "features",
+        version=2,
+        depends_on=("measures", "learning"),
+        harmless=tuple(f"learning.{name}*" for name in Learning.__struct_fields__ if name != "features"),
+    )
     stored = ("slots",)
 
     def __init__(self, pack: Pack) -> None:
         if mistakes := list(feature_mistakes(pack)):
             raise StreamappError("\n".join(f"{pack.path}: {mistake}" for mistake in mistakes))
-        self._pack = pack
+        self._pack, self.settings = pack, resolved_settings(pack)
         self._zone = ZoneInfo(pack.timezone)
-        self._groups = list(declared_features(pack).values())
-        self._histories = [
-            MeasureHistory(g, pack.window.size, len(pack.target.horizons)) for g in self._groups
-        ]
+        self._groups = declared_features(pack)
+        self._histories = {name: self._history(features) for name, features in self._groups.items()}
         self._cycles = np.array(pack.learning.cycles, float)
         links = {(s.key, m.link) for s in pack.sources.values() for m in s.measures.values() if m.link}
         self._linked = {b if a == pack.target.kind else a for a, b in links if pack.target.kind in (a, b)}
         self.slots = Slots(pack.limits.entities)
         self._timed = 2 * len(self._cycles) + 1 if len(self._cycles) else 0
-        self.shared = sum(history.shared for history in self._histories) + self._timed
-        self.ahead = sum(history.ahead for history in self._histories) + bool(self._timed)
+        waves = [Column("").derived(form, cycle) for form in ("sin", "cos") for cycle in pack.learning.cycles]
+        weekend = [Column("").derived("weekend")] if waves else []
+        self.columns = Columns(waves + weekend, weekend)
+        """In the order in which `make` returns them."""
+        for history in self._histories.values():
+            shared, ahead = history.columns()
+            self.columns = Columns(self.columns.shared + shared, self.columns.ahead + ahead)
 
     def make(self, lifted: LiftedWindow, entities: Sequence[str]) -> tuple[Floats, Floats]:
         """Features by entity, and those about the time forecast, by entity and horizon. NaN is missing."""
@@ -106,7 +85,7 @@ class FeatureMaker(Stored):
         ahead: list[Floats] = [np.tile(weekends, (count, 1, 1))]
 
         slots, fresh = self.slots.assign(entities)
-        for features, history in zip(self._groups, self._histories, strict=True):
+        for features, history in zip(self._groups.values(), self._histories.values(), strict=True):
             if fresh:
                 history.forget(fresh)
             values: Floats = np.empty((count, len(features.measures)))
@@ -120,22 +99,30 @@ class FeatureMaker(Stored):
             ahead += later
         return np.concatenate(shared, axis=1), np.concatenate(ahead, axis=2)
 
-    def origins(self) -> tuple[list[str], list[str]]:
-        """The measure behind each column that `make` returns. It is empty for the time."""
-        shared, ahead = [""] * self._timed, [""] * bool(self._timed)
-        for features, history in zip(self._groups, self._histories, strict=True):
-            measures = features.columns
-            shared += measures * (history.shared // len(measures))
-            ahead += [name for name in (*measures, measures[0]) for _ in features.profiles]
-        return shared, ahead
-
     def state(self) -> State:
-        return super().state() | {"histories": [history.state() for history in self._histories]}
+        return super().state() | {"histories": {name: own.state() for name, own in self._histories.items()}}
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        for history, saved in zip(self._histories, state["histories"], strict=True):
+        for name, history in self._histories.items():
+            history.restore(state["histories"][name])
+
+    def adapt(self, state: State, before: Settings) -> None:
+        super().restore(state)
+        earlier = {}
+        for name, saved in state["histories"].items():
+            settings = before["learning"]["features"][name]
+            history = self._history(
+                msgspec.convert(settings, Features, dec_hook=lambda _, t: Duration.parse(t))
+            )
             history.restore(saved)
+            earlier[name] = history, still_meant(history.values, before, self.settings)
+        for name, history in self._histories.items() if self.slots.entities else ():
+            history.forget(list(self.slots.entities.values()))
+            history.take_over([earlier[other] for other in sorted(earlier, key=lambda other: other == name)])
+
+    def _history(self, features: Features) -> MeasureHistory:
+        return MeasureHistory(features, self._pack.window.size, len(self._pack.target.horizons))
 
     def _local(self, time: int) -> tuple[float, bool]:
         local = datetime.fromtimestamp(time, self._zone)

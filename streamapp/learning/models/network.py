@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamapp.state.arrays import Floats, Ints, Stored
+from streamapp.state import State
+from streamapp.state.arrays import Floats, Ints, Stored, carry_over
 
 HIDDEN = 64
 FIRST_RATE = 3e-3
@@ -75,6 +76,19 @@ class Network(Stored):
         probabilities[..., 1:] += above
         return np.maximum(probabilities / 2, 0)
 
+    def adapt(self, state: State, horizons: Ints, inputs: Ints, saved_inputs: int) -> None:
+        """Takes over a saved network, given the places of our horizons and inputs in it. -1 is new."""
+        parts = np.append(horizons, len(state["average"]))
+        self.updates = state["updates"][parts]
+        for name, rows in (("parts", parts), ("average", horizons), ("squares", parts)):
+            first, *others = self._layers(getattr(self, name))
+            saved_first, *saved_others = self._layers(state[name][rows], saved_inputs)
+            # A new weight is 0, and moves at the pace of the others.
+            first[:] = saved_first.mean(1, keepdims=True) if name == "squares" else 0
+            carry_over(first, saved_first, None, inputs)
+            for layer, saved in zip(others, saved_others, strict=True):
+                layer[:] = saved
+
     def _parameters(self) -> Floats:
         parameters: Floats = self.parts[:-1] + self.parts[-1]
         return parameters
@@ -105,9 +119,10 @@ class Network(Stored):
         above /= 1 + above
         return hidden, odds
 
-    def _layers(self, flat: Floats) -> list[Floats]:
+    def _layers(self, flat: Floats, inputs: int | None = None) -> list[Floats]:
+        (own_inputs, width), *others = self._shapes
         layers, start = [], 0
-        for rows, columns in self._shapes:
+        for rows, columns in [(inputs or own_inputs, width), *others]:
             layers.append(flat[:, start : start + rows * columns].reshape(-1, rows, columns))
             start += rows * columns
         return layers

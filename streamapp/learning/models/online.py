@@ -16,6 +16,7 @@ BATCH = 96
 FRESH = 12
 """The most samples of a batch whose labels have just arrived. The rest are replayed from memory."""
 MOST_STEPS = 12
+MOST_RELEARNING = 3000
 LEAST_WEIGHT = 0.25
 """A view that is unlike the latest ones may be the next to come, so it is not forgotten outright."""
 BLUR = 2.5
@@ -47,7 +48,7 @@ class ReplayedNetwork(OnlineModel):
     def __init__(self, task: Task, settings: Learning, embedder: Embedder, memory: Memory) -> None:
         self._task, self._embedder, self._memory = task, embedder, memory
         self.network = Network(task.horizons, embedder.width, task.levels, settings.seed)
-        self.windows = 0
+        self.windows = np.zeros(len(task.horizons), np.int64)
 
     def learn(self, fresh: list[Ints], latest: Samples, random: Random) -> None:
         self.windows += 1
@@ -66,6 +67,15 @@ class ReplayedNetwork(OnlineModel):
             x = self._blurred(self._embedder.inputs(samples), random)
             self.network.learn_many(x, outcomes, weights, averaging)
 
+    def relearn(self) -> None:
+        """Trains a new network on the remembered samples."""
+        random, horizons = np.random.default_rng(0), np.arange(len(self.windows))
+        for _ in range(min(len(self._memory.samples) // FRESH, MOST_RELEARNING)):
+            samples = self._memory.samples.take(self._memory.draw(BATCH, random))
+            outcomes = samples["outcome"][horizons, :, horizons]
+            x = self._blurred(self._embedder.inputs(samples), random)
+            self.network.learn_many(x, outcomes, (outcomes >= 0).astype(float))
+
     def predict(self, x: Floats) -> Floats:
         return self.network.predict_proba_many(x)
 
@@ -74,7 +84,7 @@ class ReplayedNetwork(OnlineModel):
 
         However many entities there are, a few days hold only a few unrelated cases of what 18 hours bring.
         """
-        blur = np.minimum(BLUR * np.sqrt(np.divide(self._task.horizons, self.windows)), MOST_BLUR)
+        blur = np.minimum(BLUR * np.sqrt(np.divide(self._task.horizons, self.windows.clip(1))), MOST_BLUR)
         noise = random.standard_normal((x.shape[1], self._task.shared), np.float32)
         x[..., : self._task.shared] += blur.astype(np.float32)[:, None, None] * noise
         return x

@@ -53,6 +53,8 @@ class Skill(Stored):
         "observed",
         "blending",
     )
+    free_of_levels = ("windows", "blending")
+    """What still holds when the levels change."""
 
     def __init__(self, horizons: int, levels: int) -> None:
         self.levels = levels

@@ -42,7 +42,7 @@ class Ontology:
         self.facts = tuple(sorted(reader.facts, key=sort_key))
         self.unsupported = sorted({*reader.unsupported, *partly_supported(self.axioms)})
         """Each axiom that is left out, with the reason."""
-        self._labels = _labels(graph)
+        self.labels = _labels(graph)
 
         def declared(*kinds: str) -> set[str]:
             return {name for name, predicate, kind in graph.triples if predicate == TYPE and kind in kinds}
@@ -83,7 +83,7 @@ class Ontology:
         return hashlib.blake2b(content.encode(), digest_size=16).hexdigest()
 
     def label(self, iri: str) -> str:
-        return self._labels.get(iri) or local_name(iri)
+        return self.labels.get(iri) or local_name(iri)
 
     def describe(self, fact: Fact) -> str:
         if isinstance(fact, Type):

@@ -24,20 +24,25 @@ log = logging.getLogger(__name__)
 
 
 def read_messages(
-    pack: Pack, data: Path, until: datetime | None = None, stream: str | None = None, now: float | None = None
+    pack: Pack,
+    data: Path,
+    until: datetime | None = None,
+    stream: str | None = None,
+    now: float | None = None,
+    since: int | None = None,
 ) -> Iterator[Message]:
     """Readings in time order, each window followed by a watermark for every source.
 
     `data` is a folder or one file. Everything is read within this call, so a file that cannot be used
     stops a run before it has begun. Rows that cannot be read come first, bound for the dead letters.
-    Give `now` if live readings may follow these.
+    Give `now` if live readings may follow these. Windows that begin before `since` are passed over.
     """
-    messages = _messages(pack, data, until, stream or pack.name, now)
-    return itertools.chain([next(messages)], messages)
+    messages = _messages(pack, data, until, stream or pack.name, now, since)
+    return itertools.chain(list(itertools.islice(messages, 1)), messages)
 
 
 def _messages(
-    pack: Pack, data: Path, until: datetime | None, stream: str, now: float | None
+    pack: Pack, data: Path, until: datetime | None, stream: str, now: float | None, since: int | None
 ) -> Iterator[Message]:
     size = int(pack.window.size)
     with tempfile.TemporaryFile() as blocks, tempfile.TemporaryFile() as refusals:
@@ -55,7 +60,7 @@ def _messages(
         for source, same in itertools.groupby(lines, lambda line: line[0].decode()):
             while rows := [row for _, row in itertools.islice(same, BATCH_READINGS)]:
                 yield from batches(pack, source, stream, rows, [min(sorter.counts) * size] * len(rows))
-        yield from _in_order(pack, stream, sorter)
+        yield from _in_order(pack, stream, sorter, since)
 
 
 def _refuse_stray_future(data: Path, counts: Counter[int], size: int, now: float) -> None:
@@ -100,13 +105,15 @@ def _read(
         log.warning(f"{one.path.name}: {flagged:,} of {total:,} rows are left out by {one.key}.valid")
 
 
-def _in_order(pack: Pack, stream: str, sorter: Sorter) -> Iterator[Message]:
+def _in_order(pack: Pack, stream: str, sorter: Sorter, since: int | None) -> Iterator[Message]:
     size, total, done = int(pack.window.size), sorter.counts.total(), 0
     for windows, frames in sorter.spans():
         encoded = {source: encode(frame, pack, stream) for source, frame in frames.items()}
         times = {source: frame["time"].to_numpy() / 1e6 for source, frame in frames.items()}
         for window in windows:
             done += sorter.counts[window]
+            if since is not None and window * size < since:
+                continue
             messages: list[Message] = []
             for source, readings in encoded.items():
                 part = slice(*times[source].searchsorted([window * size, (window + 1) * size]))

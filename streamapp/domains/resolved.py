@@ -1,0 +1,72 @@
+"""A pack's settings with every default filled in, as plain values that can be stored and compared."""
+
+from typing import Any, TypeAlias
+
+import msgspec
+from msgspec.structs import replace
+
+from streamapp.domains.learning import Features
+from streamapp.domains.pack import Pack, Trend
+from streamapp.domains.sources import Measure
+from streamapp.times import Duration
+
+Settings: TypeAlias = dict[str, Any]
+
+
+def resolved_settings(pack: Pack) -> Settings:
+    """Laid out like `pack.toml`, less where the files lie, and with what each number means under `measures`.
+
+    >>> from streamapp.domains import load_pack
+    >>> settings = resolved_settings(load_pack("beijing"))
+    >>> settings["window"]["idle_after"], settings["measures"]["city.lowest_pm25"]["aggregate"]
+    ('30s', 'min')
+    """
+    settings: Settings = _plain(pack)
+    del settings["path"], settings["ontology"]
+    settings["learning"]["features"] = _plain(declared_features(pack))
+    settings["measures"] = _plain(numeric_measures(pack))
+    settings["target"]["definition"] = settings["measures"][pack.target.measure]
+    return settings
+
+
+def numeric_measures(pack: Pack) -> dict[str, Measure | Trend]:
+    """How each number is worked out, by the name that [learning.features] knows it by."""
+    found: dict[tuple[str, str], Measure | Trend] = {
+        (source.key, name): replace(measure, of=measure.of or name)
+        for source in pack.sources.values()
+        for name, measure in source.measures.items()
+        if measure.aggregate == "count" or source.fields[measure.of or name].type == "number"
+    }
+    for kind, group in pack.groups.items():
+        found |= {(kind, name): replace(one, of=one.of or name) for name, one in group.measures.items()}
+    found |= {(trend.kind, name): trend for name, trend in pack.trends.items()}
+    return {
+        name if kind == pack.target.kind else f"{kind}.{name}": replace(measure, property="")
+        for (kind, name), measure in found.items()
+    }
+
+
+def declared_features(pack: Pack) -> dict[str, Features]:
+    if pack.learning.features:
+        return dict(sorted(pack.learning.features.items()))
+
+    def windows(*counts: int) -> tuple[Duration, ...]:
+        return tuple(Duration(count * pack.window.size) for count in counts)
+
+    features = {
+        "target": Features(
+            measures=(pack.target.measure,),
+            knee=pack.learning.knee,
+            lags=windows(1, 2, 3, 6, 12),
+            averages=windows(3, 12, 144),
+            profiles=(Duration(900), Duration(3600)),
+        )
+    }
+    if others := tuple(name for name in sorted(numeric_measures(pack)) if name != pack.target.measure):
+        features["others"] = Features(measures=others, lags=windows(1, 6), averages=windows(12))
+    return features
+
+
+def _plain(value: object) -> Any:
+    """As stored state gives it back: lists for tuples, and durations in words."""
+    return msgspec.msgpack.decode(msgspec.msgpack.encode(value, enc_hook=str))

@@ -1,0 +1,75 @@
+"""Opens a savepoint under a pack, for a backtest, a new deployment or a rollback."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from streamapp.domains.domain import Domain
+from streamapp.errors import StreamappError
+from streamapp.pipeline.stream import Pipeline
+from streamapp.records import Snapshot
+from streamapp.state.files import SavedState, read_saved_state
+from streamapp.state.migrations import Format1
+from streamapp.state.versions import MisfitError, Outcome, open_stage
+from streamapp.windowing import Ingest
+
+
+class Savepoint:
+    """A file's state, in the present format. Every error names the file."""
+
+    def __init__(self, path: Path, domain: Domain, rebuild: bool = False) -> None:
+        self.path, self._domain, self._rebuild = path, domain, rebuild
+        self.saved = read_saved_state(path)
+        with naming_faults(self.path):
+            if self.saved.format == 1:
+                self.saved = _from_format_1(self.saved, Format1(domain, self.saved.fingerprint))
+            self._pending = [msgspec.json.decode(text, type=Snapshot) for text in self.saved.pending]
+        self.streams = sorted({*self.saved.pipelines, *(snapshot.stream for snapshot in self._pending)})
+
+    def open_windows(self, ingest: Ingest, wanted: Callable[[str], bool] = lambda _: True) -> Outcome:
+        with naming_faults(self.path):
+            streams = self.saved.ingest["data"]["streams"]
+            data = {"streams": {stream: own for stream, own in streams.items() if wanted(stream)}}
+            return open_stage(ingest, self.saved.ingest | {"data": data})
+
+    def open_stream(self, stream: str) -> tuple[Pipeline, list[Outcome], list[Snapshot]]:
+        """The pipeline, what became of its stages, and the snapshots that it has yet to learn from.
+
+        Only a plug-in model leaves any: it could not be saved again between them.
+        """
+        pipeline, state = Pipeline(self._domain, stream), self.saved.pipelines.get(stream)
+        pending = [snapshot for snapshot in self._pending if snapshot.stream == stream]
+        with naming_faults(self.path):
+            outcomes = pipeline.restore(state, self._rebuild) if state else []
+            while pending and not self._domain.pack.learning.model:
+                pipeline.process(pending.pop(0))
+        return pipeline, outcomes, pending
+
+
+@contextmanager
+def naming_faults(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except MisfitError as error:
+        advice = (
+            "Its models' parameters and running scores would be lost. With --rebuild, they learn the "
+            "new levels from their remembered samples"
+            if error.partly_usable
+            else "All that it has learned would be lost; `backtest --save-state` makes one for this pack"
+        )
+        raise MisfitError(f"{path} does not fit the pack: {error}. {advice}") from None
+    except StreamappError as error:
+        raise StreamappError(f"{path}: {error}") from None
+    except (LookupError, TypeError, ValueError, msgspec.DecodeError) as error:
+        raise StreamappError(f"{path} is damaged ({error!r}); save it again") from None
+
+
+def _from_format_1(saved: SavedState, old: Format1) -> SavedState:
+    pipelines = {stream: old.pipeline(state) for stream, state in saved.pipelines.items()}
+    return SavedState(saved.fingerprint, old.windows(saved.ingest), pipelines, saved.pending)
+
+
+def summarise_outcomes(outcomes: list[Outcome]) -> str:
+    return ", ".join(map(str, outcomes)) or "nothing learned yet"

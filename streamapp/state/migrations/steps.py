@@ -1,0 +1,69 @@
+"""The steps from each version of a stage to the next.
+
+A step describes the past, so it works on plain data and calls none of the stages' own code.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from streamapp.domains.resolved import Settings
+from streamapp.state.encoding import State
+from streamapp.times import Duration
+
+
+def migrate(stages: State) -> tuple[State, set[str]]:
+    """One stream's stages at their present versions, and the names of those that were older."""
+    stages, migrated = dict(stages), set()
+    for name, version, step in _STEPS:
+        if name in stages and stages[name]["version"] == version:
+            stages[name] = stages[name] | {"version": version + 1, "data": step(stages[name])}
+            migrated.add(name)
+    return stages, migrated
+
+
+def _keep_assertions(drift: State) -> State:
+    """Version 1 kept only the last window's entailments, which must stand in for its assertions."""
+    return {**drift["data"], "assertions": drift["data"]["previous"], "redefined": []}
+
+
+def _name_histories(features: State) -> State:
+    groups = features["settings"]["learning"]["features"]
+    return {**features["data"], "histories": dict(zip(groups, features["data"]["histories"], strict=True))}
+
+
+def _name_inputs(models: State) -> State:
+    data = {**models["data"], "columns": _columns_of_version_1(models["settings"]["learning"])}
+    if online := data["online"]:
+        horizons = len(models["settings"]["target"]["horizons"])
+        data["online"] = online | {"windows": np.full(horizons, online["windows"])}
+    return data
+
+
+def _columns_of_version_1(learning: Settings) -> State:
+    def seconds(spans: list[str]) -> list[int]:
+        return [int(Duration.parse(span)) for span in spans]
+
+    cycles = seconds(learning["cycles"])
+    ahead: list[list[Any]] = [["", None, None, "weekend", 0]] if cycles else []
+    shared = [["", None, None, form, span] for form in ("sin", "cos") for span in cycles] + ahead
+    for group in learning["features"].values():
+        values = [
+            [name, above, group["knee"]] for name in group["measures"] for above in group["above"] or [None]
+        ]
+        widths = seconds(group["profiles"])
+        forms = [("value", 0), *(("lag", span) for span in seconds(group["lags"]))]
+        forms += [("average", span) for span in seconds(group["averages"])]
+        forms += [("usual", 0), ("anomaly", 0)] if widths else []
+        shared += [[*value, *form] for form in forms for value in values]
+        ahead += [[*value, "profile", width] for value in values for width in widths]
+        ahead += [[*values[0], "days", width] for width in widths]
+    return {"shared": shared, "ahead": ahead}
+
+
+_STEPS: list[tuple[str, int, Callable[[State], State]]] = [
+    ("drift", 1, _keep_assertions),
+    ("features", 1, _name_histories),
+    ("models", 1, _name_inputs),
+]

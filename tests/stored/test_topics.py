@@ -1,0 +1,70 @@
+"""A deployment that an earlier release left behind, on real Kafka.
+
+format1-topics/ holds the whole state and snapshots topics of a worker of release 0.1. It ran a simulated
+Dublin of four routes, and was killed in the 25th window, four windows after its last checkpoint.
+Never rewrite it.
+"""
+
+import lzma
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from streamapp.kafka.client.producing import transactional_producer
+from streamapp.sources.messages import Message
+from tests.kafka.deployment import Deployment, streamapp
+from tests.kafka.scenario import undisturbed
+
+pytestmark = pytest.mark.kafka
+
+SAMPLE = Path(__file__).parent / "format1-topics"
+
+
+def put_back(deployment, name, records):
+    """At the same offsets: each gap is the marker that ends a transaction."""
+    producer = transactional_producer(deployment.settings, f"{deployment.settings.prefix}-{name}")
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    for (offset, key, value), previous in zip(records, [-1, *(r[0] for r in records)], strict=False):
+        if offset > previous + 1:
+            producer.commit_transaction(60)
+            producer.begin_transaction()
+        producer.produce(deployment.settings.topic(name), value, key, partition=0)
+    producer.commit_transaction(60)
+    log = deployment.log_of(name)
+    assert [record.offset() for record in log.read(0, log.end())] == [offset for offset, *_ in records]
+
+
+def test_a_worker_goes_on_warm_from_the_topics_of_release_0_1(broker, tmp_path):
+    sample = msgspec.msgpack.decode(lzma.decompress((SAMPLE / "topics.msgpack.xz").read_bytes()))
+    sent, unsent = (
+        [Message(source, "dublin", payload, 0, 1, 0) for source, payload in sample[part]]
+        for part in ("sent", "unsent")
+    )
+    with Deployment(broker, SAMPLE, tmp_path, prefix="release-0.1") as deployment:
+        for name, records in sample["topics"].items():
+            put_back(deployment, name, records)
+        deployment.send(sent)
+        saved = streamapp("state", "save", tmp_path / "before.state", "--domain", SAMPLE, *deployment.flags)
+        assert "24 windows learned" in saved.stdout, saved.stderr
+
+        worker = deployment.start_worker().wait_ready()
+        assert "lifting kept, drift " in worker.log
+        worker.kill()
+        assert deployment.manifest().version > 1
+        deployment.send(unsent)
+        deployment.start_worker()
+        deployment.wait_for("snapshots", 34)
+
+        def essentials(values):
+            records = map(msgspec.json.decode, values)
+            return [(record["id"], record.get("observations")) for record in records]
+
+        expected = undisturbed(SAMPLE, sent + unsent)
+        assert essentials(deployment.read("snapshots")) == essentials(expected["snapshots"])
+        predictions = deployment.records("predictions")
+        assert [p["id"] for p in predictions] == [id for id, _ in essentials(expected["predictions"])][
+            -10 * 4 * 2 :
+        ]
+        assert not any(prediction["warming_up"] for prediction in predictions)
