@@ -1,6 +1,6 @@
 """Follows the resident size of a process whose history of snapshots is full of one-off individuals.
 
-python -m benchmarks.reasoning.memory GENERATOR      (Linux only)
+python -m benchmarks.reasoning.memory      (Linux only)
 """
 
 import argparse
@@ -20,12 +20,11 @@ def megabytes(field):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("generator", help="the path of reasoner_workload.py")
     parser.add_argument("--history", type=int, default=1500)
     parser.add_argument("--snapshots", type=int, default=4500)
     options = parser.parse_args()
 
-    workload = Workload(options.generator, fresh=True)
+    workload = Workload(fresh=True)
     reasoner = workload.reasoner()
     index = reasoner.union_index()
     once_full = []

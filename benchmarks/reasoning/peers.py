@@ -1,6 +1,6 @@
 """Times the materialisation of a snapshot beside rustdl and incremental ELK, and compares the answers.
 
-python -m benchmarks.reasoning.peers GENERATOR --jars JARS
+python -m benchmarks.reasoning.peers --jars JARS
 
 rustdl only reads files, so the time of a call that loads the file and does no reasoning is taken off.
 It has one call for types and one for roles. ELK gives no roles, and is timed on types alone. It
@@ -69,13 +69,12 @@ def with_superclasses(reasoner, direct_types):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("generator", help="the path of reasoner_workload.py")
     parser.add_argument("--jars", type=Path, required=True, help="a folder with ELK and the OWL API")
     parser.add_argument("--snapshots", type=int, default=7)
     parser.add_argument("--warm-up", type=int, default=20, help="snapshots that let Java compile ELK first")
     options = parser.parse_args()
 
-    workload = Workload(options.generator)
+    workload = Workload()
     reasoner = workload.reasoner()
     static = workload.static_statements()
     declarations = [statement for statement in static if statement.endswith("a owl:ObjectProperty")]

@@ -1,6 +1,6 @@
 """Times one snapshot against a full history: in one pass, and pair by pair. Compares the answers.
 
-python -m benchmarks.reasoning.unions GENERATOR [--fresh]
+python -m benchmarks.reasoning.unions [--fresh]
 """
 
 import argparse
@@ -16,13 +16,12 @@ PASSES_PER_QUERY = 30
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("generator", help="the path of reasoner_workload.py")
     parser.add_argument("--history", type=int, default=1500)
     parser.add_argument("--queries", type=int, default=1, help="how many are also checked pair by pair")
     parser.add_argument("--fresh", action="store_true")
     options = parser.parse_args()
 
-    workload = Workload(options.generator, fresh=options.fresh)
+    workload = Workload(fresh=options.fresh)
     reasoner = workload.reasoner()
     index = reasoner.union_index()
     passes, upkeep, pairwise = [], [], []

@@ -1,9 +1,9 @@
 """The synthetic stream that the speed and memory benchmarks share, and their clock."""
 
-import importlib.util
 import time
 from functools import cache
 
+from benchmarks.reasoning import generator
 from streamapp.facts import Role, Type
 from streamapp.reasoning import Reasoner, parse_ontology
 
@@ -13,20 +13,17 @@ NS = "http://example.org/transit#"
 class Workload:
     """Calls the generator's functions, so that 1,500 snapshots need not be written out and parsed."""
 
-    def __init__(self, generator, scale=1, fresh=False):
-        spec = importlib.util.spec_from_file_location("generator", generator)
-        self._generator = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(self._generator)
+    def __init__(self, scale=1, fresh=False):
         self._roads, self._buses, self._fresh = 5000 * scale, 740 * scale, fresh
 
     def static_statements(self):
-        return self._generator.tbox() + self._generator.static_facts(self._roads)
+        return generator.tbox() + generator.static_facts(self._roads)
 
     def snapshot_statements(self, number):
-        return self._generator.snapshot_facts(number, self._roads, self._buses, self._fresh)
+        return generator.snapshot_facts(number, self._roads, self._buses, self._fresh)
 
     def turtle(self, statements):
-        return self._generator.PREFIXES + "".join(f"{statement} .\n" for statement in statements)
+        return generator.PREFIXES + "".join(f"{statement} .\n" for statement in statements)
 
     def reasoner(self):
         reasoner = Reasoner(parse_ontology(self.turtle(self.static_statements())))
