@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-faults lint install schemas pins
+.PHONY: demo check test test-faults lint install schemas pins
 
 demo: install
 	@exec $(BIN)/streamapp demo
+
+check: lint
+	$(BIN)/pytest --numprocesses auto --dist loadfile -m 'not (kafka or faults or slow)'
 
 test: install
 	$(BIN)/pytest
