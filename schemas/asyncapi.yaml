@@ -47,6 +47,17 @@ channels:
             - $ref: dublin.incident.schema.json
             - {type: array, items: {$ref: dublin.incident.schema.json}}
       watermark: {$ref: "#/components/messages/watermark"}
+  dublin.planned:
+    address: dublin.planned
+    description: Planned works, known ahead. Optional.
+    messages:
+      readings:
+        bindings: {$ref: "#/components/messageBindings/input"}
+        payload:
+          oneOf:
+            - $ref: dublin.planned.schema.json
+            - {type: array, items: {$ref: dublin.planned.schema.json}}
+      watermark: {$ref: "#/components/messages/watermark"}
   beijing.air-quality:
     address: beijing.air-quality
     description: Pollutants, by station.
@@ -68,6 +79,17 @@ channels:
           oneOf:
             - $ref: beijing.weather.schema.json
             - {type: array, items: {$ref: beijing.weather.schema.json}}
+      watermark: {$ref: "#/components/messages/watermark"}
+  beijing.outlook:
+    address: beijing.outlook
+    description: Weather forecasts, known ahead. Optional.
+    messages:
+      readings:
+        bindings: {$ref: "#/components/messageBindings/input"}
+        payload:
+          oneOf:
+            - $ref: beijing.outlook.schema.json
+            - {type: array, items: {$ref: beijing.outlook.schema.json}}
       watermark: {$ref: "#/components/messages/watermark"}
   snapshots:
     address: "{prefix}.snapshots"
@@ -139,6 +161,8 @@ operations:
   receive-dublin.incident: {action: receive, channel: {$ref: "#/channels/dublin.incident"}}
   receive-beijing.air-quality: {action: receive, channel: {$ref: "#/channels/beijing.air-quality"}}
   receive-beijing.weather: {action: receive, channel: {$ref: "#/channels/beijing.weather"}}
+  receive-dublin.planned: {action: receive, channel: {$ref: "#/channels/dublin.planned"}}
+  receive-beijing.outlook: {action: receive, channel: {$ref: "#/channels/beijing.outlook"}}
   send-snapshots: {action: send, channel: {$ref: "#/channels/snapshots"}}
   send-drift: {action: send, channel: {$ref: "#/channels/drift"}}
   send-episodes: {action: send, channel: {$ref: "#/channels/episodes"}}

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamapp.authoring.dead_rules import DeadRule, dead_rules, uses
+from streamapp.authoring.situations import idle_situations
 from streamapp.domains.levels import level_bounds
 from streamapp.domains.mapping_references import mapping_mistakes
 from streamapp.domains.pack import Pack
@@ -38,6 +39,9 @@ def check_pack(pack: Pack, reasoner: Reasoner) -> list[Finding]:
     if not findings:
         findings += _levels(pack, reasoner)
         findings += [_dead(pack, ontology, rule) for rule in dead_rules(pack, ontology)]
+        findings += [
+            Finding(f"{pack.path}: {found}", serious) for found, serious in idle_situations(pack, ontology)
+        ]
     return findings + [Finding(f"{files}: {caveat}", serious=False) for caveat in reasoner.caveats()]
 
 
@@ -50,6 +54,7 @@ def _names(pack: Pack, ontology: Ontology) -> Iterator[Mistake]:
     }
     named = [(use.key, use.kind, use.name) for use in uses(pack)]
     named += [("target.levels", "class", level) for level in pack.target.levels]
+    named += [("usual.situations", "class", name) for name in pack.usual.situations]
     named += [("drift.ignore", "class or property", name) for name in pack.drift.ignore]
     for key, kind, name in named:
         if pack.iri(name) in known[kind]:

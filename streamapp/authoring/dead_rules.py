@@ -1,7 +1,7 @@
 """Finds rules of an ontology that no reading of its pack could ever set off."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from streamapp.domains.pack import Pack
@@ -63,11 +63,17 @@ def uses(pack: Pack) -> Iterator[Use]:
     for name, trend in pack.trends.items():
         if trend.property:
             yield Use(f"trends.{name}.property", "data property", trend.property, (Values(NUMBER),))
+    yield from _calendar_uses(pack)
+
+
+def _calendar_uses(pack: Pack) -> Iterator[Use]:
     if calendar := pack.calendar:
         yield Use("calendar.class", "class", calendar.cls)
         yield Use("calendar.link", "object property", calendar.link)
         for part, name in calendar.properties.items():
-            yield Use(f"calendar.properties.{part}", "data property", name, (_between(*_CALENDAR[part]),))
+            values = _between(*_CALENDAR[part]) if part in _CALENDAR else Values(TEXT)
+            if part in _CALENDAR or pack.holidays.country or pack.holidays.dates:
+                yield Use(f"calendar.properties.{part}", "data property", name, (values,))
 
 
 def dead_rules(pack: Pack, ontology: Ontology) -> list[DeadRule]:
@@ -77,7 +83,7 @@ def dead_rules(pack: Pack, ontology: Ontology) -> list[DeadRule]:
     """
     if any(source.rdf for source in pack.sources.values()):
         return []
-    reach = _Reach(pack, ontology)
+    reach = Reach(pack, ontology, uses(pack))
     dead = [
         DeadRule(statement.sup, part)
         for statement in reach.statements
@@ -94,12 +100,17 @@ def dead_rules(pack: Pack, ontology: Ontology) -> list[DeadRule]:
     return list(dict.fromkeys(rule for rule in dead if rule.condition not in concluded))
 
 
-class _Reach:
-    def __init__(self, pack: Pack, ontology: Ontology) -> None:
+class Reach:
+    """All that could follow from some of what a pack asserts. `linked` is that for other individuals."""
+
+    def __init__(
+        self, pack: Pack, ontology: Ontology, asserted: Iterable[Use], linked: "Reach | None" = None
+    ) -> None:
+        self._linked = linked or self
         self.statements = [statement for axiom in ontology.axioms for statement in axiom.statements]
         self._names = {OWL + "Thing", OWL + "topObjectProperty"}
         self._values: dict[str, set[Values]] = defaultdict(set)
-        for use in uses(pack):
+        for use in asserted:
             self._names.add(pack.iri(use.name))
             self._values[pack.iri(use.name)].update(use.values)
         for fact in ontology.facts:
@@ -117,7 +128,11 @@ class _Reach:
             case And(parts):
                 return [found for part in parts for found in self.obstacles(part)]
             case Some(link, filler):
-                return self.obstacles(filler) if link in self._names else [Some(link, OWL + "Thing")]
+                return (
+                    self._linked.obstacles(filler)
+                    if link in self._linked._names
+                    else [Some(link, OWL + "Thing")]
+                )
             case SomeValue(name, values) if not any(map(values.meet, self._values[name])):
                 return [condition]
         return []

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 from rdflib import RDFS, Graph, Literal, URIRef
 
+from streamapp.authoring.countries import choose_holidays
 from streamapp.domains import load_pack
 from streamapp.domains.pack import FORMAT
 from streamapp.sources.gtfs.timetable import Timetable, agency_zone, open_gtfs, pieces
@@ -16,7 +17,9 @@ MIN_SHARED_STOPS = 3
 MAX_NEIGHBOURS = 4
 
 
-def network_pack(path: Path) -> tuple[dict[str, str], str]:
+def network_pack(
+    path: Path, country: str | None = None, region: str | None = None
+) -> tuple[dict[str, str], str]:
     """The pack's files by name, and a line about what they hold."""
     pack, graph = load_pack("dublin"), Graph()
     names = ["route_short_name", "route_long_name"]
@@ -37,13 +40,15 @@ def network_pack(path: Path) -> tuple[dict[str, str], str]:
     graph.bind("", pack.namespace)
     graph.bind("route", pack.prefix("route"))
     settings = f'format = {FORMAT}\nextends = "dublin"\nontology = ["network.ttl"]\ntimezone = "{zone.key}"\n'
+    holidays, days_off = choose_holidays(country, region, zone.key)
+    settings += f"\n{holidays}\n"
     linked = (
         f"{len(links):,} with neighbours" if timed else "none with neighbours, as there is no stop_times.txt"
     )
     return {
         "pack.toml": settings,
         "network.ttl": graph.serialize(),
-    }, f"It has {len(routes):,} routes, {linked}."
+    }, f"It has {len(routes):,} routes, {linked}. {days_off}"
 
 
 def neighbours(routes_by_stop: Iterable[list[str]]) -> dict[str, list[str]]:

@@ -42,7 +42,7 @@ class Scaffold:
         self._fields = {column: _unique(_slug(column), taken) for column in (outline.target, *outline.high)}
         self._target = self._fields[outline.target]
 
-    def pack(self) -> str:
+    def pack(self, holidays: str) -> str:
         outline, kind, target, size = self._outline, self._kind, self._target, self._outline.window
         columns = {field: column for column, field in self._fields.items()}
         files = dict(outline.files)
@@ -75,6 +75,9 @@ class Scaffold:
             f'\n[groups.group]\nclass = "Group"\nmembers = {{ {kind} = "partOf" }}',
             f'measures.{target} = {{ kind = "{kind}", property = "groupMean" }}',
             f'\n[trends]\njump = {{ kind = "{kind}", of = "{target}", over = "{size}", property = "jump" }}',
+            f"\n# Days off, like weekends, have usual values of their own.\n{holidays}",
+            "\n# So does each class that is named here, such as a closure that is announced ahead.",
+            "[usual]\nsituations = []",
         ]
         return "\n".join(lines) + "\n"
 

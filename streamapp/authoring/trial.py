@@ -67,6 +67,8 @@ def try_files(pack: Pack, bounds: Sequence[float], data: Path, progress: Callabl
 def _count(trial: TrialRun, snapshot: Snapshot, bounds: Sequence[float]) -> None:
     pack = trial.pack
     trial.windows.append(int(snapshot.window_start.timestamp()))
+    for one in snapshot.announcements:
+        trial.measured.update((one.source, measure) for measure in one.observation or ())
     for source, observations in snapshot.observations.items():
         for observation in observations.values():
             trial.measured.update((source, measure) for measure in observation)

@@ -1,13 +1,17 @@
 """Options that several commands share."""
 
 import re
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from streamapp.records.base import STREAM_NAME
+
+if TYPE_CHECKING:
+    from streamapp.domains import domain as domains
 
 
 def parse_time(text: str) -> datetime:
@@ -43,3 +47,19 @@ Relearn = Annotated[
         "--rebuild", help="If the levels are new, let the saved models learn them from their samples."
     ),
 ]
+AllowModule = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="MODULE",
+        envvar="STREAMAPP_ALLOW_MODULE",
+        help="Let the pack's model come from this module, installed or in this folder. May be repeated.",
+    ),
+]
+
+
+def load_domain(domain: str, allow_unsupported: bool, allow_module: list[str] | None) -> "domains.Domain":
+    from streamapp.domains import domain as domains
+
+    if allow_module:
+        sys.path.append(str(Path.cwd()))
+    return domains.Domain.load(domain, allow_unsupported=allow_unsupported, allow_modules=allow_module or ())

@@ -59,12 +59,16 @@ class Store:
 
     def _add(self, record: Record, written_at: float, live: bool) -> None:
         match record:
+            # The topics may still hold horizons that an earlier version of the pack had.
             case Prediction():
-                self._check([record.window_start], [record.label], [record.horizon_s])
-                self._stream(record).add_prediction(record)
+                self._check([record.window_start], [record.label])
+                if record.horizon_s in self.pack.target.horizons:
+                    self._stream(record).add_prediction(record)
             case Scores():
-                labels = {observed.label for observed in record.observed.values()}
-                self._check([record.window_start], labels, [score.horizon_s for score in record.horizons])
+                self._check([record.window_start], {observed.label for observed in record.observed.values()})
+                record.horizons = [
+                    own for own in record.horizons if own.horizon_s in self.pack.target.horizons
+                ]
                 self._stream(record).add_scores(record)
             case Drift():
                 self._check([record.window_start])
@@ -80,9 +84,7 @@ class Store:
             case DeadLetter():
                 self.refusals.append(_refusal(record, written_at))
 
-    def _check(
-        self, times: Iterable[datetime], labels: Iterable[str] = (), horizons: Iterable[int] = ()
-    ) -> None:
+    def _check(self, times: Iterable[datetime], labels: Iterable[str] = ()) -> None:
         first, last = self.pack.window.years
         for moment in times:
             if moment.tzinfo is None or not first <= moment.year <= last:
@@ -90,9 +92,6 @@ class Store:
         for label in labels:
             if label not in self._levels:
                 raise ValueError(f"{label!r} is not a level of {self.pack.name}; check --domain")
-        for horizon in horizons:
-            if horizon not in self.pack.target.horizons:
-                raise ValueError(f"{horizon} s is not a horizon of {self.pack.name}; check --domain")
 
     def _stream(self, record: Record) -> StreamHistory:
         history = self.streams.get(record.stream) or StreamHistory(self.pack)

@@ -51,7 +51,7 @@ def in_memory(domain: Domain) -> Iterator[tuple[KafkaSettings, FaustWorker]]:
     async def recover(number: int, on_progress: Callable[[], None]) -> tuple[Partition, Committer]:
         return kept[number], publish
 
-    yield settings, FaustWorker(domain, settings, partitions, recover, Timeouts())
+    yield settings, FaustWorker(domain, settings, partitions, recover, Timeouts(), domain.pack.sources)
 
 
 @contextmanager

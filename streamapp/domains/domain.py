@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -49,12 +49,20 @@ class Domain:
     reasoner: Reasoner
     bounds: tuple[float, ...]
     overrides: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    allowed_modules: tuple[str, ...] = ()
 
     @classmethod
     def load(
-        cls, domain: str | Path, overrides: Mapping[str, Any] | None = None, allow_unsupported: bool = False
+        cls,
+        domain: str | Path,
+        overrides: Mapping[str, Any] | None = None,
+        allow_unsupported: bool = False,
+        allow_modules: Iterable[str] = (),
     ) -> "Domain":
-        """Load "dublin", "beijing" or a pack's folder. `overrides` are merged into its `pack.toml`."""
+        """Load "dublin", "beijing" or a pack's folder. `overrides` are merged into its `pack.toml`.
+
+        The pack's `learning.model` may come from River, from scikit-learn, or from one of `allow_modules`.
+        """
         pack = load_pack(domain, overrides)
         ontology = load_ontology(pack.ontology_paths)
         if ontology.unsupported and not allow_unsupported:
@@ -68,7 +76,14 @@ class Domain:
             raise StreamappError(f"{pack.path}: the ontology is inconsistent; `streamapp reason` shows why")
         for caveat in reasoner.caveats():
             logging.getLogger(__name__).warning("%s", caveat)
-        return cls(pack, ontology, reasoner, tuple(level_bounds(pack, reasoner)), overrides or {})
+        return cls(
+            pack,
+            ontology,
+            reasoner,
+            tuple(level_bounds(pack, reasoner)),
+            overrides or {},
+            tuple(allow_modules),
+        )
 
     @cached_property
     def settings(self) -> Settings:

@@ -48,6 +48,8 @@ class Learning(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     features: dict[str, Features] = {}
     """By default every measure, with lags, averages and a daily profile of the target."""
+    ahead: tuple[str, ...] | None = None
+    """The measures known ahead whose values at the horizon are features. By default, all."""
     cycles: tuple[Duration, ...] = (Duration(86_400), Duration(43_200))
     weekend: tuple[Annotated[int, Meta(ge=1, le=7)], ...] = (6, 7)
     """ISO weekdays that have a daily profile of their own."""

@@ -82,6 +82,9 @@ def _read(path: Path, extends_left: int, release: Release) -> dict[str, Any]:
             f"{path}: extends: packs extend each other in a circle, or over {MAX_EXTENDS} deep"
         )
     base = _read(_locate(str(settings.pop("extends")), path.parent, release), extends_left - 1, release)
+    # A pack for another part of the world must not keep this one's days off.
+    if settings.get("timezone", base.get("timezone")) != base.get("timezone"):
+        base.pop("holidays", None)
     return _merge(base, {**settings, "ontology": base["ontology"] + settings["ontology"]})
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from streamapp.domains.mappings import Files, RowMapping
-from streamapp.domains.references import Mistake, unknown
+from streamapp.domains.references import VALIDITY, Mistake, unknown
 from streamapp.domains.sources import InputSource
 from streamapp.domains.units import conversion
 
@@ -15,8 +15,14 @@ def mapping_mistakes(key: str, mapping: RowMapping, source: InputSource) -> Iter
         "parameters": list(mapping.parameters),
         "from_name": list(mapping.from_name) if isinstance(mapping, Files) else [],
     }
+    if isinstance(mapping, Files) and mapping.column_per_entity:
+        origins["column_per_entity"] = [source.key, mapping.column_per_entity]
+    if source.known_ahead and not mapping.valid_from:
+        yield Mistake(key, 'facts known ahead need valid_from = "<the column that says from when they hold>"')
+    if not source.known_ahead and (mapping.valid_from or mapping.valid_until or mapping.withdrawn):
+        yield Mistake(key, "valid_from, valid_until and withdrawn need known_ahead = true on the source")
     given = [name for names in origins.values() for name in names]
-    known = [source.key, *source.fields]
+    known = [source.key, *source.fields, *(VALIDITY[1:] if source.known_ahead else ())]
     settings = {
         "units": list(mapping.units),
         "codes": list(mapping.codes),

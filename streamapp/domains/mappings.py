@@ -30,6 +30,12 @@ class RowMapping(Struct, frozen=True, kw_only=True):
     time_ends: Duration = Duration(0)
     """A time ends a period of this length, and the reading belongs at its start."""
 
+    valid_from: str = ""
+    """For facts known ahead: the column that says from when a row holds. It is read as `time` is."""
+    valid_until: str = ""
+    withdrawn: str = ""
+    """The column whose true, yes or 1 says that nothing holds in that period after all."""
+
     columns: dict[str, str] = {}
     """The column for the key and for each field. An empty name undoes that of an extended pack."""
     optional: tuple[str, ...] = ()
@@ -78,6 +84,10 @@ class Files(RowMapping, frozen=True, kw_only=True):
     """The column names of a CSV file that has no header."""
     from_name: dict[str, str] = {}
     """For a field, a regular expression that finds its value in the file's name."""
+    column_per_entity: str = ""
+    """The field whose values stand in one column for each entity. The header names the entities."""
+    skip_columns: tuple[str, ...] = ()
+    """With `column_per_entity`, the columns that are no entity, such as a total."""
     also: "dict[str, Files]" = {}
     """Further layouts of the same source, each under a name of your choice."""
 

@@ -1,5 +1,6 @@
 """The shape of `pack.toml`. `docs/packs.md` is its reference."""
 
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 from urllib.parse import quote
@@ -36,6 +37,7 @@ class Limits(Struct, frozen=True, kw_only=True):
     entities: Count = 10_000
     streams: Count = 100
     open_readings: Count = 2_000_000
+    announcements: Count = 10_000
 
 
 class Target(Struct, frozen=True, kw_only=True):
@@ -81,7 +83,37 @@ class Calendar(Struct, frozen=True, kw_only=True):
 
     cls: str = field(name="class")
     link: str
-    properties: dict[Literal["hour", "weekday", "month", "day_of_year"], str] = {}
+    properties: dict[Literal["hour", "weekday", "month", "day_of_year", "holiday"], str] = {}
+
+
+class Holidays(Struct, frozen=True, kw_only=True):
+    """Days that count as days off, whatever their weekday."""
+
+    country: str = ""
+    """An ISO 3166 code, for that country's public holidays."""
+    region: str = ""
+    dates: dict[date, str] = {}
+    """Further days, each with its name."""
+
+
+class WordingSettings(Struct, frozen=True, kw_only=True):
+    """How reasons and alerts put things. `{}` stands for an amount with its unit."""
+
+    value: Annotated[str, Meta(pattern=r"\{\}")] = "at {}"
+    """What follows the words "is usually" in a sentence."""
+    negative: Annotated[str, Meta(pattern=r"\{\}|^$")] = ""
+    """The same for a value below 0, if that reads otherwise."""
+    measures: dict[str, str] = {}
+    """What a measure is called, by the name that [learning.features] knows it by."""
+
+
+class UsualSettings(Struct, frozen=True, kw_only=True):
+    situations: Annotated[tuple[str, ...], Meta(max_length=32)] = ()
+    """The classes that have usual values of their own."""
+    half_life: Annotated[float, Meta(gt=0, le=1000)] = 5
+    """In days of the same kind and situation."""
+    smoothing: Duration = Duration(1200)
+    """Values this far apart in the day still say much about each other."""
 
 
 class DriftSettings(Struct, frozen=True, kw_only=True):
@@ -112,12 +144,15 @@ class Pack(Struct, frozen=True, kw_only=True):
     timezone: str = "UTC"
     simulated: bool = False
     """Marks the readings as made up, wherever results are shown."""
+    wording: WordingSettings = field(default_factory=WordingSettings)
     window: Window
     sources: Annotated[dict[str, InputSource], Meta(min_length=1)]
     target: Target
     groups: dict[str, Group] = {}
     trends: dict[str, Trend] = {}
     calendar: Calendar | None = None
+    holidays: Holidays = field(default_factory=Holidays)
+    usual: UsualSettings = UsualSettings()
     drift: DriftSettings = DriftSettings()
     learning: Learning = field(default_factory=Learning)
     limits: Limits = Limits()
@@ -144,6 +179,10 @@ class Pack(Struct, frozen=True, kw_only=True):
     def target_span(self) -> tuple[float, float]:
         source, name = self.target_source, self.target.measure
         return source.measures[name].span(source.fields[source.measures[name].of or name])
+
+    @property
+    def known_ahead(self) -> dict[str, InputSource]:
+        return {name: source for name, source in self.sources.items() if source.known_ahead}
 
     def iri(self, name: str) -> str:
         """A class or property as the pack spells it: a full IRI, or a name in the pack's namespace."""

@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from streamapp.domains.pack import CALENDAR, Pack
+from streamapp.domains.pack import CALENDAR, Holidays, Pack
 from streamapp.domains.sources import InputSource, Measure
 from streamapp.records import RESERVED_TOPICS
 
 ENVELOPE = ("time", "stream", "watermark")
+VALIDITY = ("valid_from", "valid_until", "withdrawn")
 _TEXT_AGGREGATES = ("last", "distinct", "count")
 
 
@@ -50,7 +51,9 @@ def broken_references(pack: Pack) -> Iterator[Mistake]:
     yield from _target(pack)
     yield from _drift(pack)
     yield from _groups(pack, measures)
-    measures |= {name: set(group.measures) for name, group in pack.groups.items()}
+    for name, group in pack.groups.items():
+        measures.setdefault(name, set()).update(group.measures)
+    yield from holiday_mistakes(pack.holidays)
     for name, trend in pack.trends.items():
         yield from _measure_of(f"trends.{name}", trend.kind, trend.of, measures)
         if name in measures.get(trend.kind, ()):
@@ -82,12 +85,16 @@ def _source(name: str, source: InputSource) -> Iterator[Mistake]:
     if source.key in (*ENVELOPE, CALENDAR):
         yield Mistake(f"{key}.key", f"the name {source.key!r} is reserved; choose another")
     for field_name, field in source.fields.items():
-        if field_name in (*ENVELOPE, source.key):
+        if field_name in (*ENVELOPE, source.key, *(VALIDITY if source.known_ahead else ())):
             yield Mistake(f"{key}.fields.{field_name}", "every reading has this already; remove or rename it")
         if field.default is not None and isinstance(field.default, str) != (field.type == "text"):
             yield Mistake(f"{key}.fields.{field_name}.default", f"the field's type is {field.type}; match it")
         if field.min is not None and field.max is not None and field.min > field.max:
             yield Mistake(f"{key}.fields.{field_name}", "min is above max, so nothing is valid; swap them")
+    if source.known_ahead and (source.rdf or source.carry_forward):
+        yield Mistake(
+            f"{key}.known_ahead", "valid_until says how long these hold; drop rdf and carry_forward"
+        )
     for field_name in source.identity or ():
         if field_name not in source.fields:
             yield unknown(f"{key}.identity", "field", field_name, source.fields)
@@ -130,9 +137,9 @@ def _target(pack: Pack) -> Iterator[Mistake]:
         yield Mistake(
             "target.measure", f"give the measure {target.measure} a property for the levels to test"
         )
-    elif pack.target_source.sparse:
+    elif pack.target_source.often_silent:
         yield Mistake(
-            "target.measure", "its source sets the stream's pace, so it cannot be sparse; drop that"
+            "target.measure", "its source sets the stream's pace, so it cannot be sparse or known_ahead"
         )
     for key, values in (("levels", target.levels), ("horizons", target.horizons)):
         if len(set(values)) < len(values):
@@ -141,7 +148,11 @@ def _target(pack: Pack) -> Iterator[Mistake]:
 
 def _groups(pack: Pack, measures: dict[str, set[str]]) -> Iterator[Mistake]:
     for name, group in pack.groups.items():
-        if name in (*measures, CALENDAR):
+        # Facts known ahead may be about the group itself, such as a city's weather forecast.
+        shared = [source for source in pack.sources.values() if source.key == name]
+        if name == CALENDAR or any(
+            not s.known_ahead or s.measures.keys() & group.measures.keys() for s in shared
+        ):
             yield Mistake(f"groups.{name}", "a kind of individual has this name; rename the group")
         for kind in (*group.members, *group.contains):
             if kind not in measures:
@@ -157,6 +168,25 @@ def _measure_of(key: str, kind: str, measure: str, measures: dict[str, set[str]]
         yield unknown(f"{key}.kind", "kind", kind, measures)
     elif measure not in measures[kind]:
         yield unknown(key, f"measure of {kind}", measure, measures[kind])
+
+
+def holiday_mistakes(settings: Holidays) -> Iterator[Mistake]:
+    country, region = settings.country.upper(), settings.region
+    if region and not country:
+        yield Mistake("holidays.region", 'give its country too, like country = "NZ"')
+    if not country:
+        return
+    import holidays
+
+    try:
+        regions = holidays.country_holidays(country).subdivisions
+    except NotImplementedError:
+        yield Mistake(
+            "holidays.country", f'no holidays are known for {country!r}; give an ISO 3166 code, like "NZ"'
+        )
+        return
+    if region and region.upper() not in map(str.upper, regions):
+        yield unknown("holidays.region", f"region of {country}", region, regions)
 
 
 def _drift(pack: Pack) -> Iterator[Mistake]:

@@ -21,10 +21,10 @@ def resolved_settings(pack: Pack) -> Settings:
     >>> settings["window"]["idle_after"], settings["measures"]["city.lowest_pm25"]["aggregate"]
     ('30s', 'min')
     """
-    settings: Settings = _plain(pack)
+    settings: Settings = plain(pack)
     del settings["path"], settings["ontology"]
-    settings["learning"]["features"] = _plain(declared_features(pack))
-    settings["measures"] = _plain(numeric_measures(pack))
+    settings["learning"]["features"] = plain(declared_features(pack))
+    settings["measures"] = plain(numeric_measures(pack))
     settings["target"]["definition"] = settings["measures"][pack.target.measure]
     return settings
 
@@ -46,6 +46,17 @@ def numeric_measures(pack: Pack) -> dict[str, Measure | Trend]:
     }
 
 
+def measures_ahead(pack: Pack) -> dict[str, tuple[str, str]]:
+    """The source and measure behind each number that is known ahead."""
+    numeric = numeric_measures(pack)
+    return {
+        spelled: (name, measure)
+        for name, source in pack.known_ahead.items()
+        for measure in source.measures
+        if (spelled := measure if source.key == pack.target.kind else f"{source.key}.{measure}") in numeric
+    }
+
+
 def declared_features(pack: Pack) -> dict[str, Features]:
     if pack.learning.features:
         return dict(sorted(pack.learning.features.items()))
@@ -62,11 +73,11 @@ def declared_features(pack: Pack) -> dict[str, Features]:
             profiles=(Duration(900), Duration(3600)),
         )
     }
-    if others := tuple(name for name in sorted(numeric_measures(pack)) if name != pack.target.measure):
+    if others := tuple(sorted(numeric_measures(pack).keys() - {pack.target.measure, *measures_ahead(pack)})):
         features["others"] = Features(measures=others, lags=windows(1, 6), averages=windows(12))
     return features
 
 
-def _plain(value: object) -> Any:
+def plain(value: object) -> Any:
     """As stored state gives it back: lists for tuples, and durations in words."""
     return msgspec.msgpack.decode(msgspec.msgpack.encode(value, enc_hook=str))

@@ -97,6 +97,12 @@ class InputSource(Struct, frozen=True, kw_only=True):
     carry_forward: Duration = Duration(0)
     sparse: bool = False
     """Silence is normal here: the source is never stale, and is hardly waited for."""
+    known_ahead: bool = False
+    """Each reading holds from its `valid_from`, and its `time` is when it became known."""
     rdf: bool = False
     files: Files | None = None
     topic: Topic | None = None
+
+    @property
+    def often_silent(self) -> bool:
+        return self.sparse or self.known_ahead

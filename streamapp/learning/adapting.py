@@ -8,12 +8,12 @@ from streamapp.domains.resolved import Settings
 from streamapp.learning.embedding.batches import Batcher
 from streamapp.learning.embedding.embedder import Embedder
 from streamapp.learning.features.columns import Column, still_meant
-from streamapp.learning.features.scaling import compress, expand
 from streamapp.learning.learner import UNFORECAST, Learner, Waiting
 from streamapp.learning.models.online import ReplayedNetwork
 from streamapp.state import State
 from streamapp.state.arrays import Ints, carry_over, matching
 from streamapp.times import Duration
+from streamapp.usual.scales import compress, expand
 
 
 class _Places(NamedTuple):
@@ -52,6 +52,8 @@ def adapt_learner(learner: Learner, batcher: Batcher, state: State, before: Sett
     for name, saved_scores in state["skill"].items():
         if same_levels or name in learner.skill.free_of_levels:
             carry_over(getattr(learner.skill, name), saved_scores, places.horizons)
+    for name, saved_tails in state["calibration"].items():
+        carry_over(getattr(learner.calibration, name), saved_tails, places.horizons)
     # The local model is made anew at each refit, as a plug-in is.
     learner.steps = learner.refit_due = state["steps"]
     if isinstance(learner.online, ReplayedNetwork):
@@ -62,6 +64,7 @@ def adapt_learner(learner: Learner, batcher: Batcher, state: State, before: Sett
 def _adapt_embedder(embedder: Embedder, state: State, places: _Places, learns_weights: bool) -> None:
     embedder.clashes.restore(state["clashes"])
     embedder.clashes.ask_again()
+    embedder.situations.restore(state["situations"])
     for name in embedder.shared.stored:
         carry_over(getattr(embedder.shared, name), state["shared"][name], places.shared)
         carry_over(getattr(embedder.ahead, name), state["ahead"][name], places.nearest_horizons, places.ahead)
@@ -81,20 +84,25 @@ def _adapt_memory(
     axes = {"shared": [places.shared], "ahead": [places.horizons, places.ahead], "bag": [places.terms]}
     for name, column in saved.items():
         carry_over(samples[name], column, rows, *axes.get(name, [places.horizons] * (column.ndim - 1)))
+    for horizon in np.flatnonzero(places.horizons < 0):
+        samples["usual"][:, horizon] = samples["value"]
     if knee != old_knee:
-        for name in ("value", "result"):
+        usual = expand(samples["value"] - samples["departure"], old_knee)
+        samples["departure"] = compress(expand(samples["value"], old_knee), knee) - compress(usual, knee)
+        for name in ("value", "result", "usual"):
             samples[name] = compress(expand(samples[name], old_knee), knee)
     return rows
 
 
 def _adapt_waiting(learner: Learner, saved: list[list[Any]], places: _Places, kept: Ints) -> None:
-    for window, rows, old_labels, old_probabilities in saved:
+    for window, rows, old_labels, old_probabilities, old_intervals in saved:
         held = np.flatnonzero(np.isin(rows, kept))
         labels = np.full((len(places.horizons), len(held)), UNFORECAST, old_labels.dtype)
         probabilities = np.zeros(labels.shape + old_probabilities.shape[2:], old_probabilities.dtype)
         carry_over(labels, old_labels, places.horizons, held)
         carry_over(probabilities, old_probabilities, places.horizons, held)
-        learner.waiting[window] = Waiting(kept.searchsorted(rows[held]), labels, probabilities)
+        carry_over(intervals := np.zeros((*labels.shape, 2)), old_intervals, places.horizons, held)
+        learner.waiting[window] = Waiting(kept.searchsorted(rows[held]), labels, probabilities, intervals)
 
 
 def _relabel(learner: Learner) -> None:
@@ -115,11 +123,10 @@ def _adapt_network(
         online.relearn()
         return
     carry_over(online.windows, state["online"]["windows"], places.horizons)
-    steps = np.arange(embedder.width - len(places.shared) - len(places.ahead) - len(places.terms))
     blocks = [
         (places.shared, len(state["columns"]["shared"])),
         (places.ahead, len(state["columns"]["ahead"])),
-        (steps, len(steps)),
+        (matching(embedder.steps, state["steps_of"]), len(state["steps_of"])),
         (places.terms, len(state["embedder"]["vocabulary"]["counts"])),
     ]
     inputs, width = [], 0

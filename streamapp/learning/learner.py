@@ -1,28 +1,36 @@
 """Test-then-train with delayed labels, on arrays."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from streamapp.domains.learning import Learning
-from streamapp.learning.blending.distribution import level_probabilities, staying, summarise
-from streamapp.learning.embedding.batches import Batch, Forecasts
+from streamapp.learning.blending.calibration import Calibration
+from streamapp.learning.blending.distribution import Distribution, Mixer
+from streamapp.learning.blending.effects import Circumstances
+from streamapp.learning.blending.plain import plain_forecast
+from streamapp.learning.embedding.batches import Batch
 from streamapp.learning.embedding.consistency import sample_weights
 from streamapp.learning.embedding.embedder import Embedder
 from streamapp.learning.embedding.memory import Memory, Samples
-from streamapp.learning.features.scaling import expand
-from streamapp.learning.models.local import LocalModel
+from streamapp.learning.models.local import LocalModel, Scenarios
 from streamapp.learning.models.online import OnlineModel, ReplayedNetwork
 from streamapp.learning.models.plugin import PluginModel
 from streamapp.learning.scoring.skill import Skill
 from streamapp.learning.task import Task
 from streamapp.reasoning import Reasoner
 from streamapp.state import State
-from streamapp.state.arrays import Floats, Ints, Random, Stored
+from streamapp.state.arrays import Bools, Floats, Ints, Random, Stored
+from streamapp.usual.scales import compress
 
 PRECEDENTS = 2
+CIRCUMSTANCES = 3
 LATEST_VIEWS = 32
 CHUNK = 64
+YOUNG_WINDOWS = 720
+UNPROVEN_SHARE = 0.05
+"""A young stream's models are unproven while persistence has more than this share of the blend."""
 UNFORECAST = -1
 """The label of a waiting sample at a horizon that was added after it."""
 
@@ -34,12 +42,48 @@ class Waiting(NamedTuple):
     labels: Ints
     probabilities: Floats
     """By horizon: the online model's, the local model's, their blend, and the published."""
+    intervals: Floats
+
+
+class Forecasts(NamedTuple):
+    """By horizon, then entity."""
+
+    labels: Ints
+    candidates: Floats
+    """Level probabilities, as in Waiting."""
+    expected: Floats
+    intervals: Floats
+    precedents: Ints
+    """The most consistent of the local model's samples."""
+    consistencies: Floats
+    effects: Floats
+    """In the target's unit: of each circumstance, and last of the present departure."""
+    causes: Ints
+    """The input that counts most in each circumstance."""
+    excess: Floats
+    """How far that input is from what is typical."""
+    bags: Bools
+    """By entity alone."""
+
+    @property
+    def probabilities(self) -> Floats:
+        return self.candidates[:, :, -1]
 
 
 class Learner(Stored):
     """Blends an online model with Algorithm 3's and with persistence, in the shares that have served best."""
 
-    stored = ("embedder", "memory", "online", "local", "skill", "steps", "refit_due")
+    stored = (
+        "embedder",
+        "memory",
+        "online",
+        "local",
+        "circumstances",
+        "calibration",
+        "skill",
+        "steps",
+        "refit_due",
+    )
 
     def __init__(self, task: Task, settings: Learning, reasoner: Reasoner) -> None:
         self.task, self._settings = task, settings
@@ -47,14 +91,21 @@ class Learner(Stored):
         self.memory = Memory(settings.memory, self.embedder.dtype, max(task.horizons))
         model = PluginModel if settings.model else ReplayedNetwork
         self.online: OnlineModel = model(task, settings, self.embedder, self.memory)
-        self.local = LocalModel(len(task.horizons), self.embedder.width, settings.vocabulary)
+        self.local = LocalModel(task.horizons, self.embedder.width, settings.vocabulary)
+        self.circumstances = Circumstances(
+            task.columns, len(task.horizons), self.embedder.width, settings.vocabulary
+        )
+        self._mixer, self.calibration = Mixer(task, settings.knee), Calibration(task.horizons)
         self.skill = Skill(len(task.horizons), task.levels)
         self.steps = 0
         self.refit_due = 0
         self.waiting: dict[int, Waiting] = {}
 
-    def step(self, batch: Batch) -> Forecasts:
-        """Learns from the labels that the window brings, and then forecasts from it."""
+    def step(self, batch: Batch, nameable: Callable[[], Bools] | None = None) -> Forecasts:
+        """Learns from the labels that the window brings, and then forecasts from it.
+
+        `nameable` gives, by entity, the entailments that may be reasons. Without it, there are no effects.
+        """
         random = np.random.default_rng([self._settings.seed, self.steps])
         refitting = self.steps == self.refit_due
         if refitting:
@@ -63,21 +114,21 @@ class Learner(Stored):
         order = random.permutation(len(samples))
         latest = samples[order[:LATEST_VIEWS]]
 
-        self.online.learn(self._label(batch, samples), latest, random)
+        self.online.learn(self._take_outcomes(batch, samples), latest, random)
         if refitting:
             self._refit(latest, random)
 
-        parts = [self._forecast(samples[start : start + CHUNK]) for start in range(0, len(samples), CHUNK)]
+        named = nameable() if nameable else None
+        chunks = [slice(start, start + CHUNK) for start in range(0, len(samples), CHUNK)]
+        parts = [self._forecast(samples[chunk], None if named is None else named[chunk]) for chunk in chunks]
         candidates, *rest = (np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True))
-        labels = self.skill.decide(candidates[:, :, -1], self._settings.decision, self._settings.warm_up)
-        self._remember(batch, samples, order[: self.memory.per_window], labels, candidates, random)
+        labels = self._labels(batch, candidates[:, :, -1], expected=rest[0])
+        forecasts = Forecasts._make([labels, candidates, *rest, samples["bag"]])
+        self._remember(batch, samples, order[: self.memory.per_window], forecasts, random)
         self.steps += 1
         if self.steps == self.refit_due:
             self.online.retire()
-        expected, intervals, precedents, consistencies = rest
-        return Forecasts(
-            labels, candidates[:, :, -1], expected, intervals, precedents, consistencies, samples["bag"]
-        )
+        return forecasts
 
     def state(self) -> State:
         return super().state() | {"waiting": [(window, *rest) for window, rest in self.waiting.items()]}
@@ -89,7 +140,17 @@ class Learner(Stored):
         if self._settings.model:
             self.refit_due = self.steps
 
-    def _label(self, batch: Batch, now: Samples) -> list[Ints]:
+    def _labels(self, batch: Batch, probabilities: Floats, expected: Floats) -> Ints:
+        """Favouring rare levels pays only once the probabilities can be trusted."""
+        settings = self._settings
+        labels = self.skill.decide(probabilities, settings.decision, settings.warm_up)
+        young = (self.skill.windows < YOUNG_WINDOWS) & (self._shares()[1] > UNPROVEN_SHARE)
+        if settings.decision == "likeliest" or not young.any():
+            return labels
+        plain = plain_forecast(batch, self.task.columns, compress(expected, settings.knee))
+        return np.where(young[:, None], self.embedder.cuts.searchsorted(plain), labels)
+
+    def _take_outcomes(self, batch: Batch, now: Samples) -> list[Ints]:
         """Gives waiting samples their labels and scores their forecasts. Returns their rows by horizon."""
         places = {entity: place for place, entity in enumerate(batch.entities)}
         remembered, names, fresh = self.memory.samples, self.memory.entities, []
@@ -109,11 +170,12 @@ class Learner(Stored):
                 self.skill.score(
                     horizon, truth, remembered["level"][rows], waiting.labels[horizon, present], candidates
                 )
+                self.calibration.learn(horizon, batch.values[found], waiting.intervals[horizon, present])
         return fresh
 
     def _refit(self, latest: Samples, random: Random) -> None:
         settings = self._settings
-        chosen = self.memory.choose(settings.samples, settings.kappa, random)
+        chosen = self.memory.choose(settings.samples, settings.kappa, self.embedder.fitting(latest), random)
         sizes = [len(rows) for rows in chosen]
         padded = np.zeros((len(chosen), max(sizes)), np.int64)
         for horizon, rows in enumerate(chosen):
@@ -126,47 +188,82 @@ class Learner(Stored):
         self.local.refit(
             samples, inputs, [[self.memory.entities[row] for row in rows.tolist()] for rows in chosen]
         )
+        self.circumstances.refit(inputs)
         self.online.refit(chosen, latest, random)
         # A young stream's memory grows too fast to wait for.
         self.refit_due = self.steps + min(settings.refit, 1 + self.steps // 16)
 
-    def _forecast(self, samples: Samples) -> tuple[Floats, Floats, Floats, Ints, Floats]:
+    def _forecast(self, samples: Samples, nameable: Bools | None) -> tuple[Floats | Ints, ...]:
+        """The arrays of Forecasts, from `candidates` to `excess`."""
         settings, local = self._settings, self.local
         x = self.embedder.inputs(samples[None])
         online = self.online.predict(x)
-        samples["guess"] = (guesses := online @ np.arange(self.task.levels, dtype=np.float32)).T
+        samples["guess"] = self._guess(online).T
 
         consistencies = self.embedder.consistency(samples, local.dense_bags, local.cores)
         weights = sample_weights(consistencies, settings.weighting)
-        if not local.valid.all():
-            weights = np.where(local.valid[:, None], weights, -1)
-            consistencies = np.where(local.valid[:, None], consistencies, -1)
-        near = _greatest(weights, settings.nearest)
-        weights = np.take_along_axis(weights, near, -1).clip(0)
-        scenarios = local.forecast(x, samples["value"], guesses, near, weights)
-        levels = np.searchsorted(self.embedder.cuts, scenarios.values)
-        local_probabilities = level_probabilities(scenarios, levels, samples["level"], self.task.levels)
+        if settings.weighting == "consistent":
+            weights *= self.embedder.situations.between(samples["situation"].T, local.situations)
+        scenarios = local.forecast(x, samples, weights, settings.nearest)
+        distribution = self._mixer.mix(online, scenarios, samples["value"], samples["level"], self._shares())
+        probabilities, expected, intervals = self.calibration.apply(distribution)
+        distribution.candidates[:, :, -1] = probabilities
+        precedents = _precedents(np.where(local.valid[:, None], consistencies, -1))
+        effects = (
+            (x[..., :0],) * 3
+            if nameable is None
+            else self._effects(x, samples, scenarios, distribution, nameable)
+        )
+        return distribution.candidates, expected, intervals, *precedents, *effects
 
-        share, persistence_share = self.skill.shares()
-        if settings.local_share is not None:
-            share, persistence_share = (
-                np.full_like(share, settings.local_share),
-                np.zeros_like(persistence_share),
-            )
-        blend = online + share[:, None, None] * (local_probabilities - online)
-        published = blend + persistence_share[:, None, None] * (
-            staying(samples["level"], self.task.levels) - blend
+    def _effects(
+        self, x: Floats, samples: Samples, scenarios: Scenarios, real: Distribution, nameable: Bools
+    ) -> tuple[Floats, Ints, Floats]:
+        """Runs the same models on inputs with one circumstance after another taken away."""
+        circumstances, local, scaler = self.circumstances, self.local, self.embedder.shared
+        no_departure = scaler.scale((-np.nan_to_num(scaler.origin)).astype(np.float32))[
+            circumstances.departure
+        ]
+        count = 0 if self._settings.model else CIRCUMSTANCES
+        causes, excess, changes = circumstances.counterfactuals(
+            x, local.coefficients[:, :-1], nameable, no_departure, count
         )
-        values = expand(scenarios.values, settings.knee).clip(*self.task.valid)
-        expected, intervals = summarise(
-            values, scenarios.weights * np.take_along_axis(blend / local_probabilities, levels, -1)
+
+        def side_by_side(steps: Floats) -> Floats:
+            return np.concatenate(list(steps), axis=1)
+
+        def repeated(array: Floats) -> Floats:
+            return np.concatenate([array] * len(changes), axis=1)
+
+        online = self.online.predict(side_by_side(x + changes))
+        moved = np.concatenate([np.zeros(count * len(samples)), -samples["departure"]])
+        ridge = (side_by_side(changes) @ local.coefficients[:, :-1, None])[..., 0] + np.diff(
+            local.anchors
+        ) * moved
+        guess = self._guess(online) - repeated(samples["guess"].T)
+        shift = (
+            repeated(scenarios.slopes) * np.stack([ridge, np.broadcast_to(moved, ridge.shape), guess], -1)
+        ).sum(-1)
+        again = Scenarios._make(map(repeated, scenarios))
+        values = np.tile(samples["value"], len(changes)) + moved
+        levels = np.where(
+            moved, self.embedder.cuts.searchsorted(values), np.tile(samples["level"], len(changes))
         )
-        expected += persistence_share[:, None] * (expand(samples["value"], settings.knee) - expected)
-        candidates = np.stack([online, local_probabilities, blend, published], axis=2)
-        return candidates, expected, intervals, *_precedents(consistencies)
+        means = self._mixer.mix(
+            online, again._replace(values=again.values + shift[..., None]), values, levels, self._shares()
+        ).mean
+        means = means.reshape(len(x), len(changes), -1).swapaxes(1, 2)
+        return -np.diff(means, prepend=real.mean[..., None]), causes, excess
+
+    def _guess(self, probabilities: Floats) -> Floats:
+        return probabilities @ np.arange(self.task.levels, dtype=np.float32)
+
+    def _shares(self) -> Floats:
+        shares, fixed = self.skill.shares(), self._settings.local_share
+        return shares if fixed is None else np.outer([fixed, 0], np.ones(shares.shape[1]))
 
     def _remember(
-        self, batch: Batch, samples: Samples, places: Ints, labels: Ints, candidates: Floats, random: Random
+        self, batch: Batch, samples: Samples, places: Ints, forecasts: Forecasts, random: Random
     ) -> None:
         released: list[Ints] = [np.zeros(0, np.int64)]
         while self.waiting and (oldest := next(iter(self.waiting))) <= batch.window - max(self.task.horizons):
@@ -174,15 +271,10 @@ class Learner(Stored):
         entities = [batch.entities[place] for place in places.tolist()]
         rows = self.memory.admit(samples[places], entities, np.concatenate(released), random)
         places = places[: len(rows)]
+        labels, candidates = forecasts.labels[:, places], forecasts.candidates[:, places]
         self.waiting[batch.window] = Waiting(
-            rows, labels[:, places].astype(np.int16), candidates[:, places].astype(np.float16)
+            rows, labels.astype(np.int16), candidates.astype(np.float16), forecasts.intervals[:, places]
         )
-
-
-def _greatest(values: Floats, count: int) -> Ints:
-    """The positions of the greatest values along the last axis."""
-    count = min(count, values.shape[-1])
-    return np.argpartition(-values, count - 1)[..., :count]
 
 
 def _precedents(consistencies: Floats) -> tuple[Ints, Floats]:

@@ -4,22 +4,39 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from streamapp.domains.domain import Domain
-from streamapp.drift import DriftMonitor, readable_clash
+from streamapp.drift import DriftMonitor, Verdict, readable_clash
 from streamapp.errors import StreamappError
 from streamapp.facts import Type
 from streamapp.learning import Forecaster
+from streamapp.learning.embedding.batches import Batch
+from streamapp.reasoning import Materialisation
 from streamapp.records import LearnerRecord, Record, Scores, Snapshot, record_id
 from streamapp.state import State
 from streamapp.state.migrations import migrate
 from streamapp.state.versions import Outcome, Stage, open_stage, save_stage
 from streamapp.times import to_iso, to_seconds
-from streamapp.windowing import Lifter
+from streamapp.usual import KnownAhead, Outlook, Outlooks
+from streamapp.windowing import LiftedWindow, Lifter
 
 MAX_CONTRADICTIONS = 20
+MIGRATED_S = 70 * 86_400
+
+
+class Prepared(NamedTuple):
+    """A snapshot, once every stage before the models has seen it."""
+
+    lifted: LiftedWindow
+    closure: Materialisation
+    outlook: Outlook | None
+    verdict: Verdict
+    batch: Batch | None
+    """Like the outlook, None if no entity has a level."""
 
 
 class Pipeline:
@@ -27,20 +44,16 @@ class Pipeline:
 
     def __init__(self, domain: Domain, stream: str) -> None:
         self._domain, self._stream = domain, stream
-        self._lifter = Lifter(domain.pack)
+        self._known_ahead, self._lifter = KnownAhead(domain.pack), Lifter(domain.pack)
+        self._outlooks = Outlooks(domain, self._known_ahead)
         self._monitor = DriftMonitor(domain, stream)
-        self._forecaster = Forecaster(domain, stream)
+        self.forecaster = Forecaster(domain, stream, self._outlooks)
         self._threads = ThreadpoolController()
-        self._stages: list[Stage] = [
-            self._lifter,
-            self._monitor,
-            self._monitor.episodes,
-            self._forecaster.batcher.features,
-            self._forecaster,
-        ]
+        self._stages: list[Stage] = [self._known_ahead, self._lifter, self._monitor, self._monitor.episodes]
+        self._stages += [self.forecaster.batcher.features, self.forecaster, self._outlooks]
         self.entailed: Counter[str] = Counter()
         """How often each class was entailed, since this object was made."""
-        self.seconds = dict.fromkeys(("lift", "reason", "drift", "learn"), 0.0)
+        self.seconds = dict.fromkeys(("lift", "reason", "usual", "drift", "learn"), 0.0)
         """Time spent per stage, for metrics only."""
 
     @property
@@ -55,29 +68,40 @@ class Pipeline:
     @property
     def windows_learned(self) -> int:
         """Those in which some entity had a level."""
-        return self._forecaster.learner.steps
+        return self.forecaster.learner.steps
 
     @property
     def restorable(self) -> bool:
         """Whether state() would restore exactly. With a plug-in model, that is so only at a refit."""
-        return self._forecaster.restorable
+        return self.forecaster.restorable
 
-    def process(self, snapshot: Snapshot) -> list[Record]:
+    def prepare(self, snapshot: Snapshot) -> Prepared:
         start, last = to_seconds(snapshot.window_start), self.last_window
         if last is not None and start <= last:
             raise StreamappError(f"the snapshot of {to_iso(start)} is not after that of {to_iso(last)}")
         with self._timed("lift"):
-            lifted = self._lifter.lift(snapshot)
+            self._known_ahead.learn(snapshot)
+            lifted = self._lifter.lift(snapshot, self._known_ahead.at(start))
         with self._timed("reason"):
-            materialisation = self._domain.reasoner.materialise(lifted.assertions)
-            self.entailed.update(fact.cls for fact in materialisation.entailments if isinstance(fact, Type))
+            closure = self._domain.reasoner.materialise(lifted.assertions)
+            self.entailed.update(fact.cls for fact in closure.entailments if isinstance(fact, Type))
+        with self._timed("usual"):
+            outlook = self._outlooks.step(lifted, closure, snapshot.holidays)
         with self._timed("drift"):
-            verdict = self._monitor.step(lifted, materialisation, snapshot.stale)
+            verdict = self._monitor.step(lifted, closure, snapshot.stale)
+        with self._timed("learn"):
+            drift = max(verdict.significance, 1e-6) if verdict.drifted else 0
+            batch = outlook and self.forecaster.batcher.batch(lifted, closure, outlook, drift)
+        return Prepared(lifted, closure, outlook, verdict, batch)
+
+    def process(self, snapshot: Snapshot) -> list[Record]:
         # More threads are far slower on matrices this small, and would change the last bits of sums.
-        with self._timed("learn"), self._threads.limit(limits=1):
-            step = self._forecaster.step(lifted, materialisation, verdict.significance, verdict.drifted)
+        with self._threads.limit(limits=1):
+            lifted, closure, outlook, verdict, batch = self.prepare(snapshot)
+            with self._timed("learn"):
+                step = self.forecaster.step(batch, outlook)
         scores = Scores(
-            id=record_id("scores", self._stream, start),
+            id=record_id("scores", self._stream, lifted.window_start),
             stream=self._stream,
             window_start=snapshot.window_start,
             observed=step.observed,
@@ -86,7 +110,7 @@ class Pipeline:
             stale=snapshot.stale,
             contradictions=[
                 readable_clash(explanation, self._domain.ontology)
-                for explanation in materialisation.contradictions[:MAX_CONTRADICTIONS]
+                for explanation in closure.contradictions[:MAX_CONTRADICTIONS]
             ],
         )
         records: list[LearnerRecord] = [*verdict.records, *step.predictions, scores]
@@ -111,10 +135,15 @@ class Pipeline:
                 f"this release does not know the saved stage {min(unknown)}; upgrade streamapp"
             )
         with self._threads.limit(limits=1):
-            return [
+            outcomes = [
                 open_stage(stage, saved[stage.format.name], stage.format.name in migrated, rebuild)
                 for stage in self._stages
+                if stage.format.name in saved
             ]
+            if "usual" not in saved:
+                self._derive_usual_values()
+                outcomes.append(Outcome("usual", "migrated", []))
+        return outcomes
 
     def published_state(self) -> State:
         """What consumers have been told and wait to hear the end of. Learning again must not change it."""
@@ -122,6 +151,19 @@ class Pipeline:
 
     def restore_published(self, state: State) -> None:
         open_stage(self._monitor.episodes, state)
+
+    def _derive_usual_values(self) -> None:
+        """Release 0.1 had none. Its samples give a first idea, and its profile of the target a better one."""
+        features, memory = self.forecaster.batcher.features, self.forecaster.learner.memory
+        windows = memory.samples["window"]
+        recent = np.flatnonzero(
+            windows > windows.max(initial=0) - MIGRATED_S // self._domain.pack.window.size
+        )
+        entities = [memory.entities[row] for row in recent.tolist()]
+        self._outlooks.learn_from(windows[recent], entities, memory.samples["value"][recent])
+        self._outlooks.know(list(features.slots.entities), self.windows_learned)
+        if profile := features.target_profile():
+            self._outlooks.values.adopt(*profile)
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:

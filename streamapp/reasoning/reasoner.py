@@ -154,6 +154,17 @@ class Reasoner:
                 core.append(Value(fact.subject, fact.property, rules.canonical(fact.value)))
         return frozenset(core)
 
+    def essence(self, assertions: Iterable[Fact]) -> frozenset[Fact]:
+        """Assertions that entail just what these do, in few distinct forms. It serves as a cache's key."""
+        data = self._rules.data
+        return frozenset(
+            Value(fact.subject, fact.property, data[fact.property].canonical(fact.value))
+            if isinstance(fact, Value)
+            else fact
+            for fact in assertions
+            if not isinstance(fact, Value) or fact.property in data
+        )
+
     def union_index(self) -> UnionIndex:
         return UnionIndex(self._clash_rules, self._static)
 

@@ -3,6 +3,7 @@
 from streamapp.records.base import LearnerRecord, Record, record_id
 from streamapp.records.drift import Clash, Drift, Episode, Evidence
 from streamapp.records.forecast import (
+    Effect,
     HorizonScore,
     Observed,
     Precedent,
@@ -11,7 +12,7 @@ from streamapp.records.forecast import (
     Scores,
     WeightedEntailment,
 )
-from streamapp.records.ingest import Cause, DeadLetter, Observation, Origin, Snapshot
+from streamapp.records.ingest import Announcement, Cause, DeadLetter, Observation, Origin, Snapshot
 from streamapp.records.status import Status
 
 OUTPUTS: tuple[type[Record], ...] = (Snapshot, Drift, Episode, Prediction, Scores, DeadLetter, Status)
@@ -23,10 +24,12 @@ __all__ = [
     "OUTPUTS",
     "RESERVED_TOPICS",
     "STATE",
+    "Announcement",
     "Cause",
     "Clash",
     "DeadLetter",
     "Drift",
+    "Effect",
     "Episode",
     "Evidence",
     "HorizonScore",

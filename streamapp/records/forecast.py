@@ -23,9 +23,19 @@ class Precedent(Struct):
     outcome: str
 
 
+class Effect(Struct):
+    """What one circumstance adds to the forecast, or takes from it, in the target's unit."""
+
+    text: str
+    effect: float
+
+
 class Reasons(Struct):
     entailments: list[WeightedEntailment]
     snapshots: list[Precedent]
+    summary: str = ""
+    effects: list[Effect] = []
+    """They add up to `expected` less `usual`, or less the present value if `usual` is null."""
 
 
 class Prediction(LearnerRecord, kw_only=True):
@@ -43,6 +53,14 @@ class Prediction(LearnerRecord, kw_only=True):
     """The central 80% of the forecast, in the target's unit."""
     warming_up: bool
     reasons: Reasons
+    name: str = ""
+    """What people call the entity."""
+    likeliest: str = ""
+    """The most probable level. `label` may favour a rarer one."""
+    usual: float | None = None
+    """For this entity at the time that is forecast, in that situation. Null until it has been seen then."""
+    situation: list[str] = []
+    """At the time that is forecast, the most specific first."""
 
     def key(self) -> str:
         return f"{self.stream}/{self.entity}"

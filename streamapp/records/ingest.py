@@ -1,6 +1,6 @@
 """What the ingest stage publishes."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import ClassVar, Literal, TypeAlias
 
 from msgspec import Struct
@@ -12,6 +12,19 @@ Observation: TypeAlias = dict[str, float | list[str]]
 Cause: TypeAlias = Literal[
     "malformed", "invalid", "out_of_range", "implausible_time", "late", "limit", "wrong_partition"
 ]
+
+
+class Announcement(Struct, frozen=True, kw_only=True):
+    """A fact known ahead: learned at one time, and holding at another."""
+
+    source: str
+    key: str
+    time: datetime
+    valid_from: datetime
+    valid_until: datetime | None = None
+    """Null holds until it is replaced or withdrawn."""
+    observation: Observation | None
+    """By measure. Null withdraws whatever was announced earlier for this key and period."""
 
 
 class Snapshot(Record, kw_only=True):
@@ -28,6 +41,10 @@ class Snapshot(Record, kw_only=True):
     """Those that arrived as RDF. The rest are lifted from the observations."""
     stale: list[str] = []
     """Sources that should have had something to say in this window, and had not."""
+    announcements: list[Announcement] = []
+    """Those that have become known since the last snapshot."""
+    holidays: dict[date, str] = {}
+    """By local date, from this window to the longest horizon, so that a replay needs no calendar."""
 
 
 class Origin(Struct, frozen=True):

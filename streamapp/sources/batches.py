@@ -14,11 +14,15 @@ BATCH_READINGS = 2_000
 BATCH_BYTES = 900_000
 
 
+def iso_times(microseconds: pl.Series) -> pl.Series:
+    distinct = microseconds.unique().drop_nulls()
+    texts = distinct.cast(pl.Datetime("us")).dt.strftime("%Y-%m-%dT%H:%M:%S%.fZ")
+    return microseconds.replace_strict(distinct, texts, default=None, return_dtype=pl.String)
+
+
 def encode(readings: pl.DataFrame, pack: Pack, stream: str) -> list[bytes]:
     """One JSON object for each row of a Mapper's readings."""
-    distinct = readings["time"].unique()
-    texts = distinct.cast(pl.Datetime("us")).dt.strftime("%Y-%m-%dT%H:%M:%S%.fZ")
-    readings = readings.with_columns(pl.col("time").replace_strict(distinct, texts, return_dtype=pl.String))
+    readings = readings.with_columns(time=iso_times(readings["time"]))
     if stream != pack.name:
         readings = readings.with_columns(stream=pl.lit(stream))
     return readings.to_struct().struct.json_encode().cast(pl.Binary).to_list()

@@ -61,7 +61,7 @@ class Bucket:
                 name: measure for name, measure in source.measures.items() if measure.within_last == span
             }
             for key, readings in self._by_key(window_end - span if span else -math.inf).items():
-                observed[key] |= self._observe(measures, readings)
+                observed[key] |= observe(self._type, measures, readings)
         return {key: found for key, found in observed.items() if found or not source.measures}
 
     def _by_key(self, since: float) -> dict[str, list[Reading]]:
@@ -70,20 +70,6 @@ class Bucket:
             for reading in readings if time >= since else ():
                 by_key[reading.key].append(reading)
         return by_key
-
-    def _observe(self, measures: dict[str, Measure], readings: list[Reading]) -> Observation:
-        columns = {name: list(map(self._type.getter(name), readings)) for name in self._type.measured}
-        observation: Observation = {}
-        for name, measure in measures.items():
-            field = measure.of or name
-            value: float | list[str] | None
-            if self._type.source.fields[field].type == "text" and measure.aggregate != "count":
-                value = summarise_text(measure, columns[field])
-            else:
-                value = summarise(measure, columns[field], columns.get(measure.times, ()))
-            if value is not None:
-                observation[name] = value
-        return observation
 
     def state(self) -> State:
         return {
@@ -95,3 +81,18 @@ class Bucket:
         for time, readings in msgspec.msgpack.decode(state["runs"]):
             self.add(time, [self._type.accepted(reading, key) for reading in readings])
         self.facts = msgspec.msgpack.decode(state["facts"], type=set[Fact])
+
+
+def observe(shape: ReadingType, measures: dict[str, Measure], readings: list[Reading]) -> Observation:
+    columns = {name: list(map(shape.getter(name), readings)) for name in shape.measured}
+    observation: Observation = {}
+    for name, measure in measures.items():
+        field = measure.of or name
+        value: float | list[str] | None
+        if shape.source.fields[field].type == "text" and measure.aggregate != "count":
+            value = summarise_text(measure, columns[field])
+        else:
+            value = summarise(measure, columns[field], columns.get(measure.times, ()))
+        if value is not None:
+            observation[name] = value
+    return observation

@@ -29,7 +29,8 @@ class Decoder:
         self._limits = limits
         self._fields = reading_type.source.fields
         self._getters = [reading_type.getter(name) for name in self._fields]
-        self._may_be_empty = bool(self._fields) and not any(field.required for field in self._fields.values())
+        required = reading_type.source.known_ahead or any(field.required for field in self._fields.values())
+        self._may_be_empty = bool(self._fields) and not required
         self._one = msgspec.json.Decoder(struct)
         self._one_or_many: msgspec.json.Decoder[Any] = msgspec.json.Decoder(struct | reading_type.batch)
 

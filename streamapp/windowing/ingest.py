@@ -49,8 +49,14 @@ class Ingest:
         incompatible=("window.size",),
     )
 
-    def __init__(self, pack: Pack, check_stream: Callable[[str], str | None] | None = None) -> None:
-        """`check_stream` says why a stream does not belong on this partition, if it does not."""
+    def __init__(
+        self, pack: Pack, check_stream: Callable[[str], str | None] | None = None, ordered: bool = True
+    ) -> None:
+        """`check_stream` says why a stream does not belong on this partition, if it does not.
+
+        `ordered` says that messages of different sources come in the order in which they were sent.
+        """
+        self._ordered = ordered
         self._pack, self._check_stream = pack, check_stream
         self.settings = resolved_settings(pack)
         self._types = {source: ReadingType(pack, source) for source in pack.sources}
@@ -119,7 +125,8 @@ class Ingest:
     def adapt(self, state: State, before: Settings) -> None:
         keys = {name: source["key"] for name, source in before["sources"].items()}
         self._streams = {
-            stream: StreamWindows(self._pack, stream, self._types) for stream in state["streams"]
+            stream: StreamWindows(self._pack, stream, self._types, self._ordered)
+            for stream in state["streams"]
         }
         for stream, saved in state["streams"].items():
             self._streams[stream].restore(saved, keys)
@@ -185,7 +192,7 @@ class Ingest:
                 raise RefusalError(
                     "limit", f"the partition holds limits.streams, {self._pack.limits.streams}"
                 )
-            self._streams[stream] = StreamWindows(self._pack, stream, self._types)
+            self._streams[stream] = StreamWindows(self._pack, stream, self._types, self._ordered)
         touched[stream] = self._streams[stream]
         return touched[stream]
 

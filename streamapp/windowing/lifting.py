@@ -1,7 +1,8 @@
 """Lifts a snapshot's observations to assertions, and adds the pack's groups, trends and calendar."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from functools import lru_cache
 from typing import TypeAlias
 from zoneinfo import ZoneInfo
@@ -11,12 +12,14 @@ from streamapp.domains.pack import CALENDAR, Group, Trend
 from streamapp.domains.resolved import Settings, resolved_settings
 from streamapp.domains.sources import Measure
 from streamapp.facts import Fact, Role, Type, Value
-from streamapp.records import Snapshot
+from streamapp.records import Observation, Snapshot
 from streamapp.state import State
 from streamapp.state.versions import StageFormat
 from streamapp.times import to_seconds
 from streamapp.windowing.aggregation import summarise
 
+Observations: TypeAlias = Mapping[str, Mapping[str, Observation]]
+"""By source, then key."""
 Measures: TypeAlias = dict[str, dict[str, dict[str, float]]]
 
 
@@ -52,12 +55,31 @@ class Lifter:
         # By trend, then window: each individual's value, for as long as the trend looks back.
         self._past: dict[str, dict[int, dict[str, float]]] = {name: {} for name in pack.trends}
 
-    def lift(self, snapshot: Snapshot) -> LiftedWindow:
+    def lift(self, snapshot: Snapshot, announced: Observations | None = None) -> LiftedWindow:
+        """`announced` are the facts known ahead that hold in this window."""
         lifted = LiftedWindow(to_seconds(snapshot.window_start), list(snapshot.assertions))
         self.last_window = lifted.window_start
+        self._add_observations(lifted, {**snapshot.observations, **(announced or {})})
+        for name, trend in self._pack.trends.items():
+            self._add_trend(lifted, name, trend)
+        self._add_calendar(lifted, snapshot.holidays)
+        lifted.assertions = list(dict.fromkeys(lifted.assertions))
+        return lifted
+
+    def lift_ahead(
+        self, start: int, entities: Iterable[str], announced: Observations, holidays: Mapping[date, str]
+    ) -> LiftedWindow:
+        """All that is known of a window that is still to come. It changes no state."""
+        lifted = LiftedWindow(start)
+        unmeasured = {self._pack.target_source_name: {entity: Observation() for entity in entities}}
+        self._add_observations(lifted, {**unmeasured, **announced})
+        self._add_calendar(lifted, holidays)
+        return lifted
+
+    def _add_observations(self, lifted: LiftedWindow, observations: Observations) -> None:
         for name, source in self._pack.sources.items():
             lifted.measures.setdefault(source.key, {})
-            for key, observation in snapshot.observations.get(name, {}).items():
+            for key, observation in observations.get(name, {}).items():
                 subject = self._introduce(lifted, source.key, key, source.cls)
                 for measure_name, measure in source.measures.items():
                     value = observation.get(measure_name)
@@ -67,11 +89,6 @@ class Lifter:
                         self._measure(lifted, subject, measure_name, measure.property, value)
         for name, group in self._pack.groups.items():
             self._add_group(lifted, name, group)
-        for name, trend in self._pack.trends.items():
-            self._add_trend(lifted, name, trend)
-        self._add_calendar(lifted)
-        lifted.assertions = list(dict.fromkeys(lifted.assertions))
-        return lifted
 
     def state(self) -> State:
         trends = {name: list(past.items()) for name, past in self._past.items()}
@@ -142,7 +159,7 @@ class Lifter:
         for start in [start for start in past if start <= now - trend.over]:
             del past[start]
 
-    def _add_calendar(self, lifted: LiftedWindow) -> None:
+    def _add_calendar(self, lifted: LiftedWindow, holidays: Mapping[date, str]) -> None:
         local = datetime.fromtimestamp(lifted.window_start, self._zone)
         values = {
             "hour": local.hour + local.minute / 60,
@@ -154,9 +171,11 @@ class Lifter:
         if calendar := self._pack.calendar:
             subject = self._introduce(lifted, CALENDAR, CALENDAR, calendar.cls)
             link = self._iri(calendar.link)
+            stated: dict[str, float | str | None] = {**values, "holiday": holidays.get(local.date())}
             lifted.assertions += [
-                Value(subject, self._iri(relation), values[name])
+                Value(subject, self._iri(relation), value)
                 for name, relation in calendar.properties.items()
+                if (value := stated[name]) is not None
             ]
             lifted.assertions += [
                 Role(one, link, subject) for one in self._all(lifted, self._pack.target.kind)

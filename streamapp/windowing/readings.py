@@ -52,11 +52,15 @@ class ReadingType:
         self.attributes = {name: f"field{index}" for index, name in enumerate(source.fields)}
         text = Annotated[str, Meta(min_length=1, max_length=pack.limits.text_length)]
         fields: list[Any] = [("time", Time), ("key", text), ("stream", StreamName | None, None)]
+        if source.known_ahead:
+            fields += [("valid_from", Time), ("valid_until", Time | None, None), ("withdrawn", bool, False)]
         for name, field in source.fields.items():
             annotation = _annotation(field, pack.limits.text_length)
             attribute = self.attributes[name]
+            # A withdrawal needs no fields, so those of facts known ahead are checked later.
+            required = field.required and not source.known_ahead
             fields.append(
-                (attribute, annotation) if field.required else (attribute, annotation | None, field.default)
+                (attribute, annotation) if required else (attribute, annotation | None, field.default)
             )
         self.struct: Any = msgspec.defstruct(
             source_name.title().replace("-", "") + "Reading",

@@ -10,9 +10,11 @@ from streamapp.facts import Fact
 from streamapp.records import Snapshot, record_id
 from streamapp.state import State
 from streamapp.times import to_datetime, to_iso
+from streamapp.windowing.announcements import Announcements, announcement
 from streamapp.windowing.bucket import Bucket, key_of
 from streamapp.windowing.carrying import Carried
 from streamapp.windowing.clock import SourceClock
+from streamapp.windowing.holidays import holidays_ahead
 from streamapp.windowing.readings import Reading, ReadingType, RefusalError
 
 # Long enough for what a producer sent to several topics at once to have arrived on all of them.
@@ -22,7 +24,8 @@ SPARSE_WAIT_S = 5
 class StreamWindows:
     """A window closes when every source's watermark has passed its end. An empty one gives no snapshot."""
 
-    def __init__(self, pack: Pack, stream: str, types: Mapping[str, ReadingType]) -> None:
+    def __init__(self, pack: Pack, stream: str, types: Mapping[str, ReadingType], ordered: bool) -> None:
+        self._ordered, self._announcements = ordered, Announcements(pack)
         self._pack, self._stream, self._types = pack, stream, types
         self._size = int(pack.window.size)
         self._clocks = {source: SourceClock(self._size, int(pack.window.lateness)) for source in types}
@@ -39,6 +42,12 @@ class StreamWindows:
         start = int(time // self._size) * self._size
         clock, limits = self._clocks[source], self._pack.limits
         self.restart_idle_time(source)
+        if self._types[source].source.known_ahead:
+            self._announcements.add(
+                [announcement(source, self._types[source], time, one) for one in readings]
+            )
+            clock.observe(time)
+            return
         # Judged by the source's own watermark, lateness does not depend on how topics interleave.
         passed = max(clock.watermark, self.closed_until)
         if start + self._size <= passed:
@@ -65,7 +74,14 @@ class StreamWindows:
         self._clocks[source].declare_watermark(time)
 
     def close_complete(self) -> list[Snapshot]:
-        return self._close(min([clock.watermark for clock in self._clocks.values()]))
+        """A source of facts known ahead that has never spoken is not waited for.
+
+        Topics are read side by side, so there it takes `tick` to know that nothing is on its way.
+        """
+        unheard = self._pack.known_ahead.keys() - self._announcements.spoken if self._ordered else ()
+        return self._close(
+            min([clock.watermark for name, clock in self._clocks.items() if name not in unheard])
+        )
 
     def tick(self, now: float, caught_up: Collection[str]) -> list[Snapshot]:
         """Pass sources that are idle: read to their end, and silent for long enough."""
@@ -92,6 +108,7 @@ class StreamWindows:
 
     def forget_from(self, source: str, time: float) -> None:
         self._clocks[source] = SourceClock(self._size, int(self._pack.window.lateness))
+        self._announcements.forget_from(source, time)
         for buckets in self._open.values():
             if bucket := buckets.get(source):
                 buckets[source] = bucket.before(time)
@@ -107,7 +124,7 @@ class StreamWindows:
         watermarks = {name: clock.watermark for name, clock in self._clocks.items()}
         # A sparse source may declare years of silence, which says nothing of the others.
         front = max(
-            (time for name, time in watermarks.items() if not sources[name].sparse), default=-math.inf
+            (time for name, time in watermarks.items() if not sources[name].often_silent), default=-math.inf
         )
         first_end = min(self._open) + self._size
         limits = [front, max(self._open) + self._size]
@@ -119,13 +136,14 @@ class StreamWindows:
                 # To pass the target too soon would make the very readings late that forecasts need.
                 idle = waited >= max(window.idle_after, window.quiet_after)
                 limits.append(max(watermark, now - window.lateness) if idle else watermark)
-            elif waited < (SPARSE_WAIT_S if sources[name].sparse else window.idle_after):
+            elif waited < (SPARSE_WAIT_S if sources[name].often_silent else window.idle_after):
                 limits.append(watermark)
         return min(limits)
 
     def _quiet_end(self, now: float, quiet_s: float) -> float:
         """The end of the latest reading's window, once silence shows that no more is coming for it."""
-        window, clocks = self._pack.window, self._clocks.values()
+        window = self._pack.window
+        clocks = [clock for name, clock in self._clocks.items() if name not in self._pack.known_ahead]
         latest = max(clock.latest for clock in clocks)
         if latest == -math.inf:
             latest = min((clock.unconfirmed for clock in clocks if clock.unconfirmed), default=latest)
@@ -152,8 +170,12 @@ class StreamWindows:
             window_s=self._size,
             readings=sum(bucket.readings for bucket in buckets.values()),
             observations={},
+            announcements=self._announcements.take_before(start + self._size),
+            holidays=holidays_ahead(self._pack, start),
         )
         for name, source in self._pack.sources.items():
+            if source.known_ahead:
+                continue
             bucket, carried = buckets.get(name) or Bucket(self._types[name]), self._carried[name]
             carried.advance(
                 start, source.carry_forward, bucket.observations(start + self._size), bucket.facts
@@ -169,6 +191,7 @@ class StreamWindows:
             "closed_until": self.closed_until,
             "clocks": {name: (c.latest, c.declared, c.unconfirmed) for name, c in self._clocks.items()},
             "carried": msgspec.msgpack.encode(self._carried),
+            "announcements": self._announcements.state(),
             "open": [
                 (start, source, bucket.state())
                 for start, buckets in self._open.items()
@@ -179,6 +202,7 @@ class StreamWindows:
     def restore(self, state: State, keys: Mapping[str, str]) -> None:
         """`keys` has each source's key field as it was then. What the pack no longer has is left out."""
         self.closed_until = state["closed_until"]
+        self._announcements.restore(state["announcements"], self._pack.known_ahead)
         carried = msgspec.msgpack.decode(state["carried"], type=dict[str, Carried])
         for source in self._types.keys() & state["clocks"].keys():
             self._clocks[source] = SourceClock(
@@ -186,7 +210,7 @@ class StreamWindows:
             )
             self._carried[source] = carried[source].only(self._types[source].source.measures)
         for start, source, saved in state["open"]:
-            if source in self._types:
+            if source in self._types and source not in self._pack.known_ahead:
                 bucket = self._open.setdefault(start, {})[source] = Bucket(self._types[source])
                 bucket.restore(saved, keys[source])
                 self._held += len(bucket)

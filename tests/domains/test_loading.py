@@ -86,7 +86,7 @@ def test_the_fingerprint_follows_the_pack_its_ontology_and_the_release(tmp_path,
     assert Domain.load(extension(tmp_path, "")).fingerprint == plain
     others = {
         Domain.load(extension(tmp_path, ":Late rdfs:subClassOf :Watched .")).fingerprint,
-        Domain.load(extension(tmp_path, ':Free rdfs:label "punctual" .')).fingerprint,
+        Domain.load(extension(tmp_path, ':Free rdfs:label "Early" .')).fingerprint,
         Domain.load("dublin", {"learning": {"seed": 1}}).fingerprint,
     }
     monkeypatch.setattr("streamapp.domains.domain.VERSION", "9")

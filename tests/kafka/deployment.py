@@ -24,15 +24,15 @@ from streamapp.kafka.client.topics import Layout, create_all, partition_counts
 from tests.kafka.broker import wait_until
 
 ROOT = Path(__file__).parents[2]
-STREAMAPP = [sys.executable, "-c", "from streamapp.cli.main import main; main()"]
+STREAMAPP = [sys.executable, "-P", "-c", "from streamapp.cli.main import main; main()"]
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 EXACTLY_ONCE = ("snapshots", "predictions", "drift", "episodes", "scores", "dead-letter")
 
 
-def streamapp(*arguments, env=None, timeout=600):
+def streamapp(*arguments, env=None, timeout=600, cwd=None):
     command = [*STREAMAPP, *map(str, arguments)]
     return subprocess.run(
-        command, capture_output=True, text=True, timeout=timeout, env=ENVIRONMENT | (env or {})
+        command, capture_output=True, text=True, timeout=timeout, cwd=cwd, env=ENVIRONMENT | (env or {})
     )
 
 

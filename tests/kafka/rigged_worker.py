@@ -41,7 +41,7 @@ def pad_state():
 
     def restore_padded(self, saved):
         assert saved.pop("padding") == padding
-        restore(self, saved)
+        return restore(self, saved)
 
     Pipeline.state = lambda self: state(self) | {"padding": padding}
     Pipeline.restore = restore_padded

@@ -6,11 +6,14 @@ from collections import defaultdict
 
 from streamapp.domains.domain import Domain
 from streamapp.sources.messages import Message
-from streamapp.sources.simulator import Simulator
+from streamapp.sources.simulator import START, Simulator
+from streamapp.times import to_iso
 from tests.offline import run_messages
 
 ROUTES = 8
 WINDOWS = 48
+WORKS = ((3, 12, 22, False), (14, 27, 44, False), (33, 38, 44, True))
+"""Facts known ahead: the windows in which each is announced, begins and ends, and if it is a withdrawal."""
 FAULTS = (
     {"time": "noon", "__faust": {"ns": "a.Model"}},
     {"time": "2099-01-01T00:00Z"},
@@ -33,6 +36,10 @@ PLUG_IN = """
 model = "river.naive_bayes.GaussianNB"
 refit = 7
 """
+
+
+def window_start(number):
+    return to_iso(START.timestamp() + 600 * number)
 
 
 def write_pack(folder, settings=SETTINGS):
@@ -62,8 +69,14 @@ class Scenario:
                 reading = {"stream": stream, "time": "2025-03-04T00:00Z", "route": "S1", "delay_s": number}
                 bad = Message("bus", stream, json.dumps(reading | fault).encode(), 0, 1, 0)
                 self._windows[number].insert(0, bad)
+            for number, start, end, withdrawn in WORKS:
+                period = {"valid_from": window_start(start), "valid_until": window_start(end)}
+                works = {"stream": stream, "works": "bridge", "route": "S2", "withdrawn": withdrawn, **period}
+                payload = json.dumps(works | {"time": window_start(number)}).encode()
+                self._windows[number].insert(0, Message("planned", stream, payload, 0, 1, 0))
         self.expected = undisturbed(self.domain, self.messages())
         assert self.expected["drift"]
+        assert any(json.loads(text)["situation"] for text in self.expected["predictions"])
         assert len(self.expected["snapshots"]) == WINDOWS * len(streams)
         assert len(self.expected["dead-letter"]) == 10 * len(streams)
 

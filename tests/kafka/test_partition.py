@@ -20,7 +20,9 @@ class Rig:
 
     def __init__(self, domain, messages):
         self.partition = Partition(Domain.load(domain), 0, 1)
-        self.partition.inboxes = {source: Inbox(source, 0) for source in ("bus", "weather", "incident")}
+        self.partition.inboxes = {
+            source: Inbox(source, 0) for source in ("bus", "weather", "incident", "planned")
+        }
         self.logs = {
             source: [m.payload for m in messages if m.source == source] for source in self.partition.inboxes
         }

@@ -9,6 +9,7 @@ import msgspec
 import pytest
 
 from streamapp import Domain, LocalPipeline, Snapshot
+from streamapp.kafka.client.topics import Layout, create_all
 from streamapp.pipeline.resuming import Savepoint
 from tests.kafka.deployment import ENVIRONMENT, Deployment
 from tests.kafka.scenario import PLUG_IN, SETTINGS, Scenario, undisturbed, write_pack
@@ -102,6 +103,19 @@ def test_a_rebuild_for_new_levels_keeps_the_warm_start(scenario, deployment, tmp
     assert sorted(deployment.read("predictions")[published:]) == sorted(
         predictions_of(expected, scenario, 30, 48)
     )
+
+
+def test_a_deployment_that_lacks_the_topic_for_facts_known_ahead_goes_on_and_says_so(
+    broker, scenario, tmp_path
+):
+    with Deployment(broker, scenario.domain, tmp_path, create=False) as deployment:
+        deployment.pack.sources.pop("planned")
+        create_all(deployment.admin, deployment.settings, deployment.pack.sources, Layout())
+        messages = [message for message in scenario.messages(0, 12) if message.source != "planned"]
+        deployment.send(messages)
+        worker = deployment.start_worker("--no-create-topics")
+        deployment.assert_output_is(undisturbed(scenario.domain, messages))
+        assert "Going on without the facts known ahead of the source planned" in worker.log
 
 
 @pytest.mark.faults

@@ -3,19 +3,19 @@ import pytest
 
 from streamapp.errors import StreamappError
 from streamapp.learning import check_learning
-from streamapp.learning.features.maker import FeatureMaker
 from streamapp.learning.features.scaling import Scaler
-from streamapp.windowing import Lifter
+from streamapp.pipeline import Pipeline
 from tests.learning.plant import plant, snapshot
 
 
 def heat_columns(tmp_path, values, **features):
     """Of the last window."""
-    pack = plant(tmp_path, weekend=[], features={"own": {"measures": ["heat"], **features}}).pack
-    maker, lifter = FeatureMaker(pack), Lifter(pack)
+    domain = plant(tmp_path, weekend=[], features={"own": {"measures": ["heat"], **features}})
+    pipeline = Pipeline(domain, "plant")
     for window, value in values.items():
-        shared, ahead = maker.make(lifter.lift(snapshot(window, {"m": {"heat": value}})), ["m"])
-    own_shared, own_ahead = (np.array(names) == "heat" for names in maker.origins())
+        batch = pipeline.prepare(snapshot(window, {"m": {"heat": value}})).batch
+    shared, ahead, maker = batch.shared, batch.ahead, pipeline.forecaster.batcher.features
+    own_shared, own_ahead = (np.array([column.measure == "heat" for column in own]) for own in maker.columns)
     return shared[0, own_shared], ahead[0][:, own_ahead]
 
 

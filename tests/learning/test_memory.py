@@ -3,7 +3,7 @@ import pytest
 
 from streamapp.learning.embedding.memory import Memory, choose_samples, sample_type
 from streamapp.learning.embedding.vocabulary import Vocabulary
-from streamapp.learning.features.history import Slots
+from streamapp.state.slots import Slots
 
 
 @pytest.mark.parametrize(("kappa", "drifted"), [(0.1, 50), (0.9, 450)])

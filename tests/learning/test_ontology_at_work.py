@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from streamapp.facts import Value
-from streamapp.learning import Forecaster
 from streamapp.learning.embedding.clashes import UNKNOWN, ClashTable
 from streamapp.learning.embedding.consistency import sample_weights
 from streamapp.learning.embedding.views import Viewer
+from streamapp.pipeline import Pipeline
 from streamapp.windowing import Lifter
 from tests.learning.plant import NS, plant, run, snapshot, snapshots
 
@@ -15,10 +15,8 @@ MACHINES = {"a": {"heat": 30.0, "fan": 1.0}, "b": {"heat": 35.0, "fan": 0.0}, "c
 
 
 def weights_under_a(domain, weighting="consistent"):
-    forecaster = Forecaster(domain, "plant")
-    lifted = Lifter(domain.pack).lift(snapshot(0, MACHINES))
-    batch = forecaster.batcher.batch(lifted, domain.reasoner.materialise(lifted.assertions), 0, False)
-    embedder = forecaster.learner.embedder
+    pipeline = Pipeline(domain, "plant")
+    batch, embedder = pipeline.prepare(snapshot(0, MACHINES)).batch, pipeline.forecaster.learner.embedder
     samples = embedder.embed(batch)
     return sample_weights(embedder.consistency(samples[:1], samples["bag"], samples["core"]), weighting)[0, 0]
 

@@ -6,6 +6,7 @@ import pytest
 from google.protobuf.json_format import ParseDict
 from google.transit.gtfs_realtime_pb2 import FeedMessage, TripUpdate
 
+from streamapp import LocalPipeline
 from streamapp.authoring.network import network_pack
 from streamapp.domains import load_pack
 from streamapp.domains.domain import Domain
@@ -13,6 +14,7 @@ from streamapp.errors import StreamappError
 from streamapp.sources.gtfs.feed import Translator, parse_feed, read_feeds
 from streamapp.sources.gtfs.timetable import Timetable
 from streamapp.sources.gtfs.trips import SkippedError, trip_reading
+from streamapp.times import to_datetime
 from tests.sources.reading import readings
 
 GTFS = {
@@ -152,7 +154,9 @@ def test_an_incident_is_repeated_each_window_and_cleared_when_it_ends_or_goes(tm
     messages = list(read_feeds(pack, Translator(pack, "dublin", timetable), tmp_path.iterdir()))
 
     assert [
-        (r["time"][14:16], r["incident"], r["route"], r["severity"], r["status"]) for r in readings(messages)
+        (r["time"][14:16], r["incident"], r["route"], r["severity"], r["status"])
+        for r in readings(messages)
+        if "incident" in r
     ] == [
         ("00", "crash", "r1", "high", "active"),
         ("02", "works", "r3", "low", "active"),
@@ -162,6 +166,30 @@ def test_an_incident_is_repeated_each_window_and_cleared_when_it_ends_or_goes(tm
         ("20", "works", "r3", "low", "cleared"),
     ]
     assert json.loads(messages[-1].payload)["watermark"] == "2025-07-14T07:30:00Z"
+
+
+def test_an_alert_that_begins_later_is_known_ahead_until_it_is_moved_or_goes(tmp_path, timetable):
+    def works(start, end):
+        told, impact = {"start": at("07:00")}, {"start": at(start), "end": at(end)}
+        alert = {"effect": "NO_SERVICE", "informed_entity": [{"route_id": "r1"}]}
+        return {"works": alert | {"active_period": [told], "impact_period": [impact]}}
+
+    polls = {"08:00": works("08:30", "08:50"), "08:10": works("09:00", "09:30"), "08:20": {}}
+    pack = load_pack("dublin")
+    translator, pipeline, situations = (
+        Translator(pack, "dublin", timetable),
+        LocalPipeline(Domain.load("dublin")),
+        [],
+    )
+    for clock, alerts in polls.items():
+        translator.take("alerts", "alerts", feed(at(clock), **alerts), at(clock))
+        messages = translator.incidents(at(clock))
+        assert [message.source for message in messages] == ["planned"]
+        assert pipeline.feed("planned", messages[0].payload) == []
+        pipeline.feed("bus", {"time": to_datetime(at(clock)), "route": "r1", "delay_s": 0})
+        records = pipeline.advance(to_datetime(at(clock) + 600))
+        situations.append({r.horizon_s: r.situation[0] for r in records if getattr(r, "situation", None)})
+    assert situations == [{1800: "affected by major works"}, {3600: "affected by major works"}, {}]
 
 
 @pytest.mark.parametrize("body", [b"", b"<html>", b'{"header": {}}', bytes(range(256))], ids=len)

@@ -66,7 +66,7 @@ ADAPTED = {
 def learned(domain):
     pipeline = Pipeline(domain, "plant")
     run(pipeline, STREAM[:LEARNED])
-    pipeline._forecaster.learner.online.retire()
+    pipeline.forecaster.learner.online.retire()
     return decode_state(encode_state(pipeline.state()))
 
 
@@ -120,7 +120,7 @@ def test_what_is_new_starts_with_no_effect(plain, tmp_path):
     for one in (domain, plant(tmp_path, overrides=bigger, vocabulary=80)):
         pipeline = Pipeline(one, "plant")
         pipeline.restore(copy.deepcopy(state))
-        learner = pipeline._forecaster.learner
+        learner = pipeline.forecaster.learner
         said.append(learner.online.predict(learner.embedder.inputs(learner.memory.samples[None, -50:])))
     np.testing.assert_allclose(said[1][[2, 1]], said[0], atol=1e-5)
 

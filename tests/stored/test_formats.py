@@ -30,7 +30,7 @@ def resumed(folder, overrides=None):
 @pytest.mark.parametrize("folder", sorted(FORMAT_1.parent.glob("format?")), ids=lambda folder: folder.name)
 def test_saved_state_goes_on_where_it_stopped(folder):
     pipeline, outcomes = resumed(folder)
-    assert {outcome.verdict for outcome in outcomes} <= {"kept", "migrated"}
+    assert {outcome.verdict for outcome in outcomes} <= {"kept", "migrated", "adapted"}
 
     snapshot, *records = pipeline.feed("gauge", {"watermark": "2025-01-01T00:30Z"})
     assert snapshot.observations == {"gauge": {"a": {"depth": 2}, "b": {"depth": 9}}}

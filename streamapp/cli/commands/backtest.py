@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from streamapp.cli.options import AllowUnsupported, Data, Domain, Relearn, Stream, Until
+from streamapp.cli.options import (
+    AllowModule,
+    AllowUnsupported,
+    Data,
+    Domain,
+    Relearn,
+    Stream,
+    Until,
+    load_domain,
+)
 from streamapp.cli.progress import progress_bar
 from streamapp.errors import StreamappError
 
@@ -27,16 +36,16 @@ def backtest(
     rebuild: Relearn = False,
     stream: Stream = None,
     allow_unsupported: AllowUnsupported = False,
+    allow_module: AllowModule = None,
 ) -> None:
     """Run the pipeline on files, without Kafka."""
-    from streamapp.domains.domain import Domain
     from streamapp.evaluation.backtest import after_savepoint, write_backtest
     from streamapp.pipeline.local import LocalPipeline
     from streamapp.pipeline.resuming import Savepoint, summarise_outcomes
     from streamapp.sources.files import read_messages
     from streamapp.state.files import write_saved_state
 
-    run = LocalPipeline(Domain.load(domain, allow_unsupported=allow_unsupported))
+    run = LocalPipeline(load_domain(domain, allow_unsupported, allow_module))
     stream = stream or run.domain.pack.name
     if initial_state:
         outcomes = run.resume(Savepoint(initial_state, run.domain, rebuild))

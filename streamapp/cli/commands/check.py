@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from streamapp.cli.options import Domain
+from streamapp.cli.options import AllowModule, Domain, load_domain
 from streamapp.cli.progress import progress_bar
 from streamapp.errors import StreamappError
 
@@ -13,12 +13,12 @@ from streamapp.errors import StreamappError
 def check(
     domain: Domain,
     data: Annotated[Path | None, typer.Option(exists=True, help="Also try the pack on these files.")] = None,
+    allow_module: AllowModule = None,
 ) -> None:
     """Find mistakes in a pack and its ontology before a run."""
     from streamapp.authoring.checks import Finding, check_pack
     from streamapp.authoring.trial import try_files
     from streamapp.domains import load_pack
-    from streamapp.domains.domain import Domain
     from streamapp.learning import check_learning
     from streamapp.reasoning import Reasoner, load_ontology
 
@@ -27,7 +27,7 @@ def check(
     findings = check_pack(pack, reasoner)
     if not any(finding.serious for finding in findings):
         try:
-            loaded = Domain.load(domain)
+            loaded = load_domain(domain, False, allow_module)
             check_learning(loaded)
             if data:
                 with progress_bar("Check") as progress:

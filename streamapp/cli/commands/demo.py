@@ -11,6 +11,7 @@ import typer
 from streamapp.cli import options
 from streamapp.cli.daemons import log_to_stderr
 from streamapp.cli.kafka_options import KafkaConfig, Prefix, kafka_settings
+from streamapp.cli.options import AllowModule, load_domain
 from streamapp.errors import StreamappError
 
 
@@ -31,6 +32,7 @@ def demo(
         bool, typer.Option("--exit", help="Feed a short run flat out, print what the topics hold, and stop.")
     ] = False,
     allow_unsupported: options.AllowUnsupported = False,
+    allow_module: AllowModule = None,
     prefix: Prefix = None,
     kafka_config: KafkaConfig = None,
 ) -> None:
@@ -46,7 +48,7 @@ def demo(
     log_to_stderr(logging.WARNING)
     with tempfile.TemporaryDirectory(prefix="streamapp-demo-") as folder:
         if data:
-            loaded = Domain.load(domain, allow_unsupported=allow_unsupported)
+            loaded = load_domain(domain, allow_unsupported, allow_module)
             messages = read_messages(loaded.pack, data)
         else:
             simulator = Simulator()

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from streamapp.cli.options import AllowUnsupported, Domain, Until, parse_time
+from streamapp.cli.options import AllowModule, AllowUnsupported, Domain, Until, load_domain, parse_time
 from streamapp.cli.progress import progress_bar
 from streamapp.errors import StreamappError
 
@@ -41,6 +41,7 @@ def experiments(
     forecasts: Annotated[int, typer.Option(min=10, help="The size of the sample for slow models.")] = 3000,
     until: Until = None,
     allow_unsupported: AllowUnsupported = False,
+    allow_module: AllowModule = None,
 ) -> None:
     """Run the paper's experiments, the baselines and the ablations."""
     from threadpoolctl import threadpool_limits
@@ -52,7 +53,7 @@ def experiments(
     from streamapp.sources.simulator import Simulator
 
     if data:
-        loaded = Domain.load(domain, allow_unsupported=allow_unsupported)
+        loaded = load_domain(domain, allow_unsupported, allow_module)
         messages = read_messages(loaded.pack, data, until)
     elif domain == "dublin":
         simulator = Simulator()

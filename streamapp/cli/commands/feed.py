@@ -50,7 +50,7 @@ def gtfs_rt(
     topic: Topic = None,
     kafka_config: KafkaConfig = None,
 ) -> None:
-    """Turn GTFS-Realtime trip updates into bus readings, and alerts into incidents."""
+    """Turn GTFS-Realtime trip updates into bus readings, and alerts into incidents and planned works."""
     from streamapp.domains import load_pack
     from streamapp.kafka.client.producing import InputProducer
     from streamapp.sources.gtfs.feed import Translator, read_feeds

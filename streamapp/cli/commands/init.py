@@ -45,8 +45,18 @@ def init(
     decimal: Annotated[
         Literal[".", ","] | None, typer.Option(help="How to read 1.234.", rich_help_panel=_PANEL)
     ] = None,
+    country: Annotated[
+        str | None,
+        typer.Option(
+            help="For public holidays, like NZ. By default, that of the time zone.", rich_help_panel=_PANEL
+        ),
+    ] = None,
+    region: Annotated[
+        str | None, typer.Option(help="For regional holidays too, like AUK.", rich_help_panel=_PANEL)
+    ] = None,
 ) -> None:
     """Write a working pack to edit, from a sample of readings or a GTFS timetable."""
+    from streamapp.authoring.countries import choose_holidays
     from streamapp.authoring.network import network_pack
     from streamapp.authoring.sample import Hints, outline
     from streamapp.authoring.scaffold import Scaffold
@@ -54,14 +64,15 @@ def init(
     if sample and not gtfs:
         found = outline(sample, Hints(time, key, target, window, timezone, day_first, decimal))
         scaffold = Scaffold(folder.resolve().name, found)
-        files = {"pack.toml": scaffold.pack(), "ontology.ttl": scaffold.ontology()}
+        holidays, days_off = choose_holidays(country, region, str(found.files.get("timezone", "UTC")))
+        files = {"pack.toml": scaffold.pack(holidays), "ontology.ttl": scaffold.ontology()}
         summary = (
             f"It forecasts {found.target} for each {found.key or 'file'} in windows of {found.window}: "
-            f"Normal up to {found.bounds[0]:g}, Elevated up to {found.bounds[1]:g}, then High.\n"
+            f"Normal up to {found.bounds[0]:g}, Elevated up to {found.bounds[1]:g}, then High.\n{days_off}\n"
             f"Next: {shlex.join(['streamapp', 'check', '--domain', str(folder), '--data', str(sample)])}"
         )
     elif gtfs and not sample:
-        files, summary = network_pack(gtfs)
+        files, summary = network_pack(gtfs, country, region)
     else:
         raise StreamappError("give either --from or --gtfs")
     if taken := [name for name in files if (folder / name).exists()]:

@@ -7,6 +7,7 @@ import typer
 
 from streamapp.cli import options
 from streamapp.cli.kafka_options import Broker, KafkaConfig, Prefix, Topic, kafka_settings
+from streamapp.cli.options import AllowModule, load_domain
 
 SavedFile = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A savepoint.")]
 
@@ -19,14 +20,14 @@ def save(
     topic: Topic = None,
     kafka_config: KafkaConfig = None,
     allow_unsupported: options.AllowUnsupported = False,
+    allow_module: AllowModule = None,
 ) -> None:
     """Write a deployment's state to a file, without stopping it."""
-    from streamapp.domains.domain import Domain
     from streamapp.kafka.checkpoints.savepoints import take_savepoint
     from streamapp.pipeline.describing import describe_savepoint
     from streamapp.state.files import write_saved_state
 
-    loaded = Domain.load(domain, allow_unsupported=allow_unsupported)
+    loaded = load_domain(domain, allow_unsupported, allow_module)
     settings = kafka_settings(loaded.pack.name, loaded.pack.sources, broker, prefix, topic, kafka_config)
     file.parent.mkdir(parents=True, exist_ok=True)
     write_saved_state(file, take_savepoint(loaded, settings))
@@ -37,14 +38,14 @@ def show(
     file: SavedFile,
     domain: Annotated[str | None, typer.Option(help="Also say what this pack would keep of it.")] = None,
     allow_unsupported: options.AllowUnsupported = False,
+    allow_module: AllowModule = None,
 ) -> None:
     """Say what a savepoint holds."""
-    from streamapp.domains.domain import Domain
     from streamapp.pipeline.describing import describe_fit, describe_savepoint
 
     print(*describe_savepoint(file), sep="\n")
     if domain:
-        print(*describe_fit(file, Domain.load(domain, allow_unsupported=allow_unsupported)), sep="\n")
+        print(*describe_fit(file, load_domain(domain, allow_unsupported, allow_module)), sep="\n")
 
 
 def restore(
@@ -56,13 +57,13 @@ def restore(
     kafka_config: KafkaConfig = None,
     rebuild: options.Relearn = False,
     allow_unsupported: options.AllowUnsupported = False,
+    allow_module: AllowModule = None,
 ) -> None:
     """Roll a deployment's models back to a savepoint. They learn again from the snapshots since."""
-    from streamapp.domains.domain import Domain
     from streamapp.kafka.checkpoints.savepoints import restore_savepoint
     from streamapp.pipeline.resuming import Savepoint
 
-    loaded = Domain.load(domain, allow_unsupported=allow_unsupported)
+    loaded = load_domain(domain, allow_unsupported, allow_module)
     settings = kafka_settings(loaded.pack.name, loaded.pack.sources, broker, prefix, topic, kafka_config)
     restore_savepoint(
         Savepoint(file, loaded, rebuild), loaded, settings, lambda line: print(line, flush=True)

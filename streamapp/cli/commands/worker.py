@@ -20,6 +20,7 @@ from streamapp.cli.kafka_options import (
     kafka_settings,
     parse_duration,
 )
+from streamapp.cli.options import AllowModule, load_domain
 from streamapp.times import Duration
 
 _STATE = "State"
@@ -35,6 +36,7 @@ def worker(
     topic: Topic = None,
     kafka_config: KafkaConfig = None,
     allow_unsupported: options.AllowUnsupported = False,
+    allow_module: AllowModule = None,
     create_topics: Annotated[bool, typer.Option(help="Create the topics that are missing.")] = True,
     partitions: Partitions = None,
     replication: Replication = None,
@@ -99,7 +101,6 @@ def worker(
     ] = 9464,
 ) -> None:
     """Turn readings on Kafka into drift events and forecasts. Start more workers to scale out."""
-    from streamapp.domains.domain import Domain
     from streamapp.kafka.client.topics import Layout
     from streamapp.kafka.worker.probes import serve_probes
     from streamapp.kafka.worker.process import Timeouts
@@ -108,7 +109,7 @@ def worker(
 
     log_to_stderr()
     position = _position(start_from)
-    loaded = Domain.load(domain, allow_unsupported=allow_unsupported)
+    loaded = load_domain(domain, allow_unsupported, allow_module)
     settings = kafka_settings(loaded.pack.name, loaded.pack.sources, broker, prefix, topic, kafka_config)
     start = StartOptions(position, initial_state, rebuild, skip_lost_input)
     layout, timeouts = Layout(partitions, replication, retention), Timeouts(session_timeout, stall_timeout)

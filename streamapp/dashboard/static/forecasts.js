@@ -127,7 +127,7 @@ export function entityDetail(data) {
   };
 }
 
-function reasons({ probabilities, reasons: { entailments, snapshots } }, domain) {
+function reasons({ probabilities, reasons: { entailments, snapshots, summary } }, domain) {
   const chance = (name, index) =>
     h("li", level(index, domain), bar(probabilities[name] ?? 0), h("span.number", percent(probabilities[name] ?? 0)));
   const precedent = ({ entity, window_start, consistency, outcome }) =>
@@ -143,6 +143,7 @@ function reasons({ probabilities, reasons: { entailments, snapshots } }, domain)
     h("h3", "Chance of each level"),
     h("ul.weights.chances", domain.levels.map(chance)),
     h("h3", "Reasons"),
+    ...(summary ? [h("p", summary)] : []),
     entailments.length ? weights(entailments) : empty("No entailment weighs on this forecast yet."),
     h("h3", "Similar moments in the past"),
     snapshots.length

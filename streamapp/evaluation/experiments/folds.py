@@ -10,6 +10,8 @@ from streamapp.evaluation.experiments.recording import Recording
 from streamapp.evaluation.experiments.scoring import Bootstrap, Estimate
 from streamapp.evaluation.experiments.sources import ALL
 from streamapp.learning.embedding.consistency import consistency
+from streamapp.learning.embedding.embedder import EMBEDDING_SCALE
+from streamapp.learning.embedding.memory import Samples, sample_type
 from streamapp.learning.embedding.weights import learn_weights
 from streamapp.learning.features.scaling import CLIP
 from streamapp.learning.scoring.skill import balanced_labels
@@ -41,6 +43,18 @@ class Fold:
         allowed = np.concatenate([embedded.shared, embedded.ahead])
         return np.asarray(np.nan_to_num(scores[..., allowed]).clip(-CLIP, CLIP), np.float32)
 
+    def samples(self) -> Samples:
+        """The pool as the local model takes it, with this horizon alone."""
+        recording, rows = self.recording, self.rows
+        samples = np.zeros(len(rows), sample_type(horizons=1, shared=0, ahead=0, vocabulary=0))
+        samples["window"], samples["value"] = recording.windows[rows], recording.compressed[rows]
+        samples["usual"][:, 0], samples["departure"] = (
+            recording.usual[rows, self.horizon],
+            recording.departures[rows],
+        )
+        samples["result"][:, 0] = recording.compressed[recording.future[self.horizon, rows]]
+        return samples
+
     def weights(self, sources: str = ALL, learned: bool = True) -> Floats:
         bags = self.recording.embedded[sources].bags
         equal = np.full(bags.shape[1], bags.shape[1] ** -0.5)
@@ -54,7 +68,7 @@ class Fold:
 
     def joined(self, weights: Floats, sources: str = ALL) -> Floats:
         """The features joined with WBOE."""
-        embedding = self.recording.embedded[sources].bags * weights * len(weights) ** 0.5
+        embedding = self.recording.embedded[sources].bags * weights * EMBEDDING_SCALE
         return np.hstack([self.features(sources), embedding], dtype=np.float32)
 
     def consistency(self, queries: Ints, samples: Ints, weights: Floats, sources: str = ALL) -> Floats:

@@ -7,14 +7,14 @@ import numpy as np
 
 from streamapp.evaluation.experiments.folds import Fold
 from streamapp.evaluation.experiments.sources import ALL
+from streamapp.learning.blending.distribution import Mixer
 from streamapp.learning.embedding.consistency import sample_weights
 from streamapp.learning.embedding.memory import choose_samples
+from streamapp.learning.learner import CHUNK
 from streamapp.learning.models.estimators import make_estimator
+from streamapp.learning.models.local import LocalModel
 from streamapp.state.arrays import Floats, Ints
 
-N = 1500
-GLOBAL_PENALTY = 100
-LOCAL_PENALTY = 300
 LEARNER_SAMPLES = 4000
 
 LEARNERS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -65,38 +65,31 @@ SELECTIONS = {
 def linear(
     fold: Fold, sources: str = ALL, embedding: str = "wboe", selection: Selection | None = None
 ) -> Floats:
-    """(36) with the squared loss, on the target's change. The weighted residuals give the probabilities.
+    """The product's own local model, alone: one refit at the cut, and then a fit for every forecast.
 
-    With an embedding, each distinct view gets a fit of its own on Algorithm 3's N samples, regularised
-    towards the fit on all samples. Without, that fit is all there is.
+    Without an embedding there is nothing to be consistent with, so all the chosen samples count alike.
     """
-    recording, train, test = fold.recording, fold.train, fold.test
+    recording, settings = fold.recording, fold.recording.domain.pack.learning
     weights = fold.weights(sources, learned=embedding == "wboe")
     x = fold.features(sources) if embedding == "none" else fold.joined(weights, sources)
-    x = np.column_stack([x, np.full(len(x), 10.0)])
-    now = recording.compressed[fold.rows]
-    changes = recording.compressed[recording.future[fold.horizon, fold.rows]] - now
-    expected = x @ _ridge(x[train], changes[train], np.ones(len(train)), GLOBAL_PENALTY)
-    residuals = changes - expected
-    if embedding == "none":
-        return spread_over_levels(
-            (now + expected)[test], residuals[train], np.ones(len(train)), recording.cuts
-        )
-
-    selection = selection or Selection(recording.domain.pack.learning.kappa, consistent)
-    chosen = _choose(fold, N, selection)
-    embedded = recording.embedded[sources]
-    views = np.column_stack([embedded.bags[test], embedded.cores[test]])
-    _, first, view_of = np.unique(views, axis=0, return_index=True, return_inverse=True)
-    probabilities = np.empty((len(test), recording.task.levels))
-    for view, omega in enumerate(selection.weigh(fold.consistency(test[first], chosen, weights, sources))):
-        used, omega = (chosen[omega > 0], omega[omega > 0]) if omega.any() else (chosen, omega + 1)
-        move = _ridge(x[used], residuals[used], omega, LOCAL_PENALTY)
-        queries = test[view_of == view]
-        centres = now[queries] + expected[queries] + x[queries] @ move
-        left = residuals[used] - x[used] @ move
-        probabilities[view_of == view] = spread_over_levels(centres, left, omega, recording.cuts)
-    return probabilities
+    selection = selection or Selection(settings.kappa, consistent)
+    chosen, samples = _choose(fold, settings.samples, selection), fold.samples()
+    model = LocalModel([recording.task.horizons[fold.horizon]], x.shape[1], vocabulary=0)
+    model.refit([samples[chosen]], [x[chosen]], [[]])
+    mixer, local_alone, parts = Mixer(recording.task, settings.knee), np.array([[1.0], [0.0]]), []
+    for queries in np.array_split(fold.test, -(-len(fold.test) // CHUNK)):
+        omega: Floats = np.ones((len(queries), len(chosen)))
+        nearest = len(chosen)
+        if embedding != "none":
+            omega, nearest = (
+                selection.weigh(fold.consistency(queries, chosen, weights, sources)),
+                settings.nearest,
+            )
+        scenarios = model.forecast(x[None, queries], samples[queries], omega[None], nearest)
+        unused = np.zeros((1, len(queries), recording.task.levels))
+        mixed = mixer.mix(unused, scenarios, samples["value"][queries], fold.levels[queries], local_alone)
+        parts.append(mixed.candidates[0, :, -1])
+    return np.concatenate(parts)
 
 
 def plain(fold: Fold, learner: tuple[str, dict[str, Any]], samples: int | None = LEARNER_SAMPLES) -> Floats:
@@ -121,17 +114,6 @@ def semantic(fold: Fold, learner: tuple[str, dict[str, Any]]) -> Floats:
     return probabilities
 
 
-def spread_over_levels(centres: Floats, residuals: Floats, weights: Floats, cuts: Floats) -> Floats:
-    """
-    >>> spread_over_levels(np.array([10.0]), np.array([-1.0, 1.0]), np.array([1.0, 3.0]), np.array([10.0]))
-    array([[0.25, 0.75]])
-    """
-    order = residuals.argsort()
-    below = np.concatenate([[0], weights[order].cumsum() / weights.sum()])
-    shares = below[np.searchsorted(residuals[order], cuts - centres[:, None], "right")]
-    return np.diff(shares, prepend=0, append=1)
-
-
 def _choose(fold: Fold, count: int, selection: Selection) -> Ints:
     recording, rows = fold.recording, fold.rows[fold.train]
     drift = recording.drift[rows]
@@ -140,11 +122,6 @@ def _choose(fold: Fold, count: int, selection: Selection) -> Ints:
         drift = significance * (significance >= np.quantile(significance, selection.quantile))
     random = np.random.default_rng(0)
     return fold.train[choose_samples(recording.windows[rows], drift, count, selection.kappa, random)]
-
-
-def _ridge(x: Floats, y: Floats, weights: Floats, penalty: float) -> Floats:
-    rooted = x * np.sqrt(weights)[:, None]
-    return np.linalg.solve(rooted.T @ rooted + penalty * np.eye(x.shape[1]), (weights * y) @ x)
 
 
 def _fit(

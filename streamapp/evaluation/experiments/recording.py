@@ -6,20 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from streamapp.domains.domain import Domain
-from streamapp.drift import DriftMonitor
 from streamapp.errors import StreamappError
 from streamapp.evaluation.experiments.sources import Withheld, source_sets
 from streamapp.facts import Type
-from streamapp.learning.embedding.batches import Batch, Batcher
+from streamapp.learning.embedding.batches import Batch
 from streamapp.learning.embedding.clashes import ClashTable
 from streamapp.learning.embedding.views import View
 from streamapp.learning.embedding.vocabulary import Vocabulary
-from streamapp.learning.features.scaling import compress
 from streamapp.learning.forecaster import make_task
+from streamapp.pipeline import Pipeline
 from streamapp.records import Origin, Snapshot
 from streamapp.sources.messages import Message
 from streamapp.state.arrays import Bools, Ints
-from streamapp.windowing import Ingest, LiftedWindow, Lifter
+from streamapp.usual.scales import compress
+from streamapp.windowing import Ingest, LiftedWindow
 
 POOL = 40_000
 """About this many samples, in whole windows, serve the experiments that cut time in two."""
@@ -54,7 +54,8 @@ class Recording:
 
     def __init__(self, domain: Domain, snapshots: list[Snapshot], progress: Callable[[float], None]) -> None:
         self.domain, pack = domain, domain.pack
-        self.batcher = Batcher(pack, domain.reasoner)
+        self._pipeline = Pipeline(domain, pack.name)
+        self.batcher = self._pipeline.forecaster.batcher
         self.task = make_task(domain, self.batcher.features)
         self.horizon_names = [str(horizon) for horizon in pack.target.horizons]
         self.batches: list[Batch] = []
@@ -72,7 +73,9 @@ class Recording:
         self.values = np.concatenate([batch.values for batch in self.batches])
         self.shared = np.concatenate([batch.shared for batch in self.batches])
         self.ahead = np.concatenate([batch.ahead for batch in self.batches])
-        self.compressed = compress(self.values, pack.learning.knee)
+        self.compressed = np.concatenate([batch.scaled for batch in self.batches])
+        self.usual = np.concatenate([batch.usual for batch in self.batches])
+        self.departures = np.concatenate([batch.departures for batch in self.batches])
         self.cuts = compress(np.array(self.task.bounds), pack.learning.knee)
         self.levels = np.searchsorted(self.task.bounds, self.values)
         self.future = np.array([self.shifted(horizon) for horizon in self.task.horizons])
@@ -95,9 +98,7 @@ class Recording:
     def _reason(
         self, snapshots: list[Snapshot], sets: dict[str, Withheld], progress: Callable[[float], None]
     ) -> tuple[list[float], list[bool], dict[str, list[View]]]:
-        pack, reasoner = self.domain.pack, self.domain.reasoner
-        lifter, monitor = Lifter(pack), DriftMonitor(self.domain, pack.name)
-        source = pack.target_source_name
+        source = self.domain.pack.target_source_name
         rows = sum(len(snapshot.observations.get(source, ())) for snapshot in snapshots)
         chosen = np.random.default_rng(0).random(len(snapshots)) * rows < POOL
         significances, pooled = [], []
@@ -109,10 +110,8 @@ class Recording:
 
         for index, snapshot in enumerate(snapshots):
             progress(index / len(snapshots))
-            lifted = lifter.lift(snapshot)
-            closure = reasoner.materialise(lifted.assertions)
-            verdict = monitor.step(lifted, closure, snapshot.stale)
-            if batch := self.batcher.batch(lifted, closure, verdict.significance, verdict.drifted):
+            lifted, _, _, verdict, batch = self._pipeline.prepare(snapshot)
+            if batch:
                 self.batches.append(batch._replace(views=shared(batch.views)))
                 significances.append(verdict.significance)
                 pooled.append(bool(chosen[index]))

@@ -6,7 +6,6 @@ from functools import cache
 import numpy as np
 
 from streamapp.evaluation.experiments.folds import Fold
-from streamapp.evaluation.experiments.models import spread_over_levels
 from streamapp.evaluation.experiments.recording import Recording
 from streamapp.state.arrays import Floats, Ints
 
@@ -87,3 +86,14 @@ def lstm(fold: Fold) -> Floats:
         schedule.step()
     with torch.no_grad():
         return np.asarray(head(layers(sequences(fold.test))[0][:, -1]).softmax(-1).numpy())
+
+
+def spread_over_levels(centres: Floats, residuals: Floats, weights: Floats, cuts: Floats) -> Floats:
+    """
+    >>> spread_over_levels(np.array([10.0]), np.array([-1.0, 1.0]), np.array([1.0, 3.0]), np.array([10.0]))
+    array([[0.25, 0.75]])
+    """
+    order = residuals.argsort()
+    below = np.concatenate([[0], weights[order].cumsum() / weights.sum()])
+    shares = below[np.searchsorted(residuals[order], cuts - centres[:, None], "right")]
+    return np.diff(shares, prepend=0, append=1)

@@ -22,7 +22,7 @@ def source_sets(pack: Pack) -> dict[str, Withheld]:
     additions = {
         name: {(source.key, measure) for measure in source.measures}
         for name, source in pack.sources.items()
-        if source is not pack.target_source
+        if source is not pack.target_source and not source.known_ahead
     }
     if split := _SPLITS.get(pack.name):
         additions = {name: {(pack.target.kind, measure) for measure in part} for name, part in split.items()}

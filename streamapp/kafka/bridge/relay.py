@@ -43,13 +43,13 @@ class Relay:
         assert topic is not None
         self._pack, self._source, self._stream = pack, source, stream
         self._target = settings.topic(source)
-        self._idle_s = min(topic.idle_after, SPARSE_IDLE_S if pack.sources[source].sparse else math.inf)
+        self._idle_s = min(topic.idle_after, SPARSE_IDLE_S if pack.sources[source].often_silent else math.inf)
         name = f"{settings.prefix}.bridge.{stream}.{source}"
         self._producer = transactional_producer(settings, name)
         self._intake = Intake(settings, admin, topic.name, name, start)
         # It follows the worker's own clock, so a watermark never makes late what the worker would take.
         self._clock = SourceClock(int(pack.window.size), int(pack.window.lateness))
-        self._promised = -math.inf
+        self._declared = -math.inf
         self._committed_at = time.monotonic()
         self.forwarded = 0
 
@@ -94,9 +94,9 @@ class Relay:
             for seconds in item.times:
                 self._clock.observe(seconds)
         size = self._pack.window.size
-        if math.isfinite(passed := self._clock.watermark) and passed // size * size > self._promised:
-            self._promised = passed // size * size
-            messages.append(watermark(self._source, self._stream, self._promised))
+        if math.isfinite(passed := self._clock.watermark) and passed // size * size > self._declared:
+            self._declared = passed // size * size
+            messages.append(watermark(self._source, self._stream, self._declared))
         return messages
 
     def _commit(self, messages: list[Message]) -> None:

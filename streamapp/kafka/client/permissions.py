@@ -55,6 +55,11 @@ def check_worker_permissions(admin: AdminClient, settings: KafkaSettings, source
         )
 
 
+def reading_problem(admin: AdminClient, settings: KafkaSettings, source: str) -> str | None:
+    """Why a worker could not read this source's topic, if it could not."""
+    return next(_problems(admin, settings, Acl("worker", "topic", settings.topic(source), ("Read",))), None)
+
+
 def _problems(admin: AdminClient, settings: KafkaSettings, acl: Acl) -> Iterator[str]:
     try:
         allowed = _allowed(admin, settings, acl)

@@ -1,11 +1,12 @@
 """Producing to Kafka, with every failure reported."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from types import TracebackType
 from typing import Any, Self
 
 from confluent_kafka import KafkaError, Producer
 
+from streamapp.domains.sources import InputSource
 from streamapp.errors import StreamappError
 from streamapp.kafka.client.cluster import connect, kafka_errors
 from streamapp.kafka.client.settings import KafkaSettings
@@ -58,11 +59,14 @@ class InputProducer:
     within two minutes raises StreamappError from a later call.
     """
 
-    def __init__(self, settings: KafkaSettings, sources: Iterable[str], layout: Layout | None = None) -> None:
+    def __init__(
+        self, settings: KafkaSettings, sources: Mapping[str, InputSource], layout: Layout | None = None
+    ) -> None:
         self._settings = settings
         self._failure: str | None = None
+        self._absent: set[str] = set()
         if not settings.in_memory:
-            create_inputs(connect(settings), settings, sources, layout or Layout())
+            self._absent = create_inputs(connect(settings), settings, sources, layout or Layout())
         self._producer = Producer(
             {
                 **producer_config(settings),
@@ -73,6 +77,8 @@ class InputProducer:
         )
 
     def send(self, message: Message) -> None:
+        if message.source in self._absent:
+            return
         topic = self._settings.topic(message.source)
         with kafka_errors(f"cannot write to {topic}"):
             produce(self._producer, topic, message.payload, message.stream)

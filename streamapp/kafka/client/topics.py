@@ -1,5 +1,6 @@
 """The topics that a deployment needs, and their creation."""
 
+import logging
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
+from streamapp.domains.sources import InputSource
 from streamapp.errors import StreamappError
 from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S, kafka_errors
 from streamapp.kafka.client.settings import KafkaSettings
@@ -16,6 +18,8 @@ from streamapp.records import OUTPUTS, STATE, Snapshot, Status
 
 MAX_RECORD_BYTES = 16 * 2**20
 _DAY_S = 86_400
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -82,10 +86,23 @@ def input_partitions(admin: AdminClient, inputs: Iterable[str], wanted: int | No
 
 
 def create_inputs(
-    admin: AdminClient, settings: KafkaSettings, sources: Iterable[str], layout: Layout
-) -> None:
-    inputs = input_topics(settings, sources, layout)
-    create_missing(admin, inputs, input_partitions(admin, inputs, layout.partitions), layout.replication)
+    admin: AdminClient, settings: KafkaSettings, sources: Mapping[str, InputSource], layout: Layout
+) -> set[str]:
+    """Returns the sources of facts known ahead whose topic cannot be had. They are left out."""
+    partitions, absent = input_partitions(admin, map(settings.topic, sources), layout.partitions), set()
+    needed = [name for name, source in sources.items() if not source.known_ahead]
+    create_missing(admin, input_topics(settings, needed, layout), partitions, layout.replication)
+    for name in sorted(sources.keys() - needed):
+        try:
+            create_missing(admin, input_topics(settings, [name], layout), partitions, layout.replication)
+        except StreamappError as error:
+            absent.add(go_on_without(name, str(error)))
+    return absent
+
+
+def go_on_without(source: str, reason: str) -> str:
+    log.warning("Going on without the facts known ahead of the source %s: %s", source, reason)
+    return source
 
 
 def create_all(

@@ -55,5 +55,5 @@ class Heartbeat:
         # When every source stops, no snapshot comes to say so.
         window = self._pack.window
         if time.monotonic() - learner.learned_at > window.size + window.lateness + window.quiet_after:
-            return [name for name, source in self._pack.sources.items() if not source.sparse]
+            return [name for name, source in self._pack.sources.items() if not source.often_silent]
         return learner.stale

@@ -45,7 +45,7 @@ class Partition:
     def __init__(self, domain: Domain, number: int, partitions: int) -> None:
         self.number = number
         self.inboxes: dict[str, Inbox] = {}
-        self.ingest = Ingest(domain.pack, self._check_stream)
+        self.ingest = Ingest(domain.pack, self._check_stream, ordered=False)
         self.closed: deque[Snapshot] = deque()
         self.learners: dict[str, StreamLearner] = {}
         self.commit_due = False
@@ -73,7 +73,10 @@ class Partition:
             if (source := self._next_source()) is None:
                 break
             self._feed(source)
-        caught_up = [source for source, inbox in self.inboxes.items() if inbox.caught_up]
+        # A source without an inbox has no topic in this deployment.
+        caught_up = self._domain.pack.sources.keys() - {
+            s for s, inbox in self.inboxes.items() if not inbox.caught_up
+        }
         self.closed += self.ingest.tick(time.time(), caught_up)
         self.ingest_seconds += time.monotonic() - started
 

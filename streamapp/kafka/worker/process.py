@@ -4,7 +4,7 @@ import asyncio
 import logging
 import signal
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -48,11 +48,13 @@ class FaustWorker:
         partitions: int,
         recover: Recover,
         timeouts: Timeouts,
+        sources: Iterable[str],
     ) -> None:
+        """`sources` are those of the pack whose topics are read."""
         self.metrics = Metrics(domain.pack.sources)
         self._domain, self._settings, self._partitions, self._recover = domain, settings, partitions, recover
         self._timeouts = timeouts
-        self._topics = [settings.topic(source) for source in domain.pack.sources]
+        self._topics = [settings.topic(source) for source in sources]
         self._owners: dict[int, Owner] = {}
         self._generation: int | None = None
         self._untaken: set[int] = set()

@@ -7,9 +7,16 @@ from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType  # t
 from streamapp.domains.domain import Domain
 from streamapp.errors import StreamappError
 from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S, connect, kafka_errors
-from streamapp.kafka.client.permissions import check_worker_permissions
+from streamapp.kafka.client.permissions import check_worker_permissions, reading_problem
 from streamapp.kafka.client.settings import KafkaSettings
-from streamapp.kafka.client.topics import Layout, create_all, input_partitions, partition_counts
+from streamapp.kafka.client.topics import (
+    Layout,
+    create_all,
+    create_inputs,
+    go_on_without,
+    input_partitions,
+    partition_counts,
+)
 from streamapp.kafka.worker.committing import Committer
 from streamapp.kafka.worker.partition import Partition
 from streamapp.kafka.worker.process import FaustWorker, Timeouts
@@ -28,19 +35,25 @@ def prepare_worker(
 ) -> FaustWorker:
     """Raises StreamappError for anything about the cluster that would make the worker fail later."""
     check_learning(domain)
-    admin, sources = connect(settings), domain.pack.sources
+    admin, pack, absent = connect(settings), domain.pack, set()
+    needed = [name for name in pack.sources if name not in pack.known_ahead]
     if create_topics:
-        create_all(admin, settings, sources, layout)
-    partitions = input_partitions(admin, map(settings.topic, sources), layout.partitions)
+        absent = create_inputs(admin, settings, pack.sources, layout)
+        create_all(admin, settings, needed, layout)
     with kafka_errors("cannot check the cluster"):
-        check_worker_permissions(admin, settings, sources)
+        for name in sorted(pack.known_ahead.keys() - absent):
+            if problem := reading_problem(admin, settings, name):
+                absent.add(go_on_without(name, problem))
+        sources = [name for name in pack.sources if name not in absent]
+        partitions = input_partitions(admin, map(settings.topic, sources), layout.partitions)
+        check_worker_permissions(admin, settings, needed)
         _check_recovery_topic(admin, settings.topic(STATE), partitions, "compact")
         _check_recovery_topic(admin, settings.topic(Snapshot.topic), partitions, "delete")
 
     async def recover(number: int, on_progress: Callable[[], None]) -> tuple[Partition, Committer]:
-        return await Recovery(domain, settings, start, number, partitions, on_progress).run()
+        return await Recovery(domain, settings, start, number, partitions, on_progress).run(sources)
 
-    return FaustWorker(domain, settings, partitions, recover, timeouts)
+    return FaustWorker(domain, settings, partitions, recover, timeouts, sources)
 
 
 def _check_recovery_topic(admin: AdminClient, topic: str, partitions: int, policy: str) -> None:

@@ -1,40 +1,88 @@
-"""From weighted scenarios to level probabilities, an expected value and an interval."""
+"""One distribution of the target's value, which gives the probabilities, the mean and the interval."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from streamapp.learning.models.local import Scenarios
+from streamapp.learning.task import Task
 from streamapp.state.arrays import Floats, Ints
+from streamapp.usual.scales import compress, expand
 
-INTERVAL = (0.1, 0.9)
-STAYING = 0.6
-"""With no evidence, this much is bet on the present level, and the rest is spread evenly."""
+NEIGHBOUR_ODDS = 0.3
+"""With no evidence, a level is this likely beside the one that is a step nearer to the present level."""
+FILLERS = 4
+FILLER_WEIGHT = 0.05
 
 
 def staying(present: Ints, count: int) -> Floats:
-    """Persistence, as probabilities of ``count`` levels."""
-    probabilities: Floats = STAYING * np.eye(count)[present] + (1 - STAYING) / count
-    return probabilities
+    """Persistence, as probabilities of ``count`` levels.
 
-
-def level_probabilities(scenarios: Scenarios, levels: Ints, present: Ints, count: int) -> Floats:
-    """``levels`` are those of the scenarios, and ``present`` those of the queries. No result is 0."""
-    cells = levels + count * np.arange(scenarios.evidence.size).reshape(*scenarios.evidence.shape, 1)
-    shares = np.bincount(cells.ravel(), scenarios.weights.ravel(), scenarios.evidence.size * count)
-    evidence = scenarios.evidence[..., None]
-    prior = staying(present, count)
-    probabilities: Floats = (evidence * shares.reshape(*levels.shape[:-1], count) + prior) / (evidence + 1)
-    return probabilities
-
-
-def summarise(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The weighted mean and central interval along the last axis.
-
-    >>> summarise(np.array([[9.0, 1.0, 5.0]]), np.array([[1.0, 5.0, 14.0]]))
-    (array([4.2]), array([[1., 5.]]))
+    >>> staying(np.array([0]), 3).round(2)
+    array([[0.72, 0.22, 0.06]])
     """
-    weights = weights + 1e-12
-    weights /= weights.sum(-1, keepdims=True)
-    order = values.argsort(-1)
-    below = np.take_along_axis(weights, order, -1).cumsum(-1)
-    ranks = np.stack([(below < share).sum(-1) for share in INTERVAL], axis=-1)
-    return (values * weights).sum(-1), np.take_along_axis(values, np.take_along_axis(order, ranks, -1), -1)
+    odds = NEIGHBOUR_ODDS ** np.abs(np.arange(count) - present[..., None])
+    probabilities: Floats = odds / odds.sum(-1, keepdims=True)
+    return probabilities
+
+
+class Distribution(NamedTuple):
+    """Arrays are by horizon and entity."""
+
+    candidates: Floats
+    """Level probabilities: the online model's, the local one's, their blend, and that with persistence."""
+    values: Floats
+    """Points in the target's unit, in no order."""
+    weights: Floats
+    """Within each level, they add up to the last candidate's probability."""
+
+    @property
+    def mean(self) -> Floats:
+        mean: Floats = (self.values * self.weights).sum(-1)
+        return mean
+
+
+class Mixer:
+    """The blend says how likely a level is. The local model's scenarios say where in it the value lies."""
+
+    def __init__(self, task: Task, knee: float | None) -> None:
+        self._task, self._knee = task, knee
+        self._cuts = compress(np.array(task.bounds), knee)
+        self._valid = compress(np.array(task.valid), knee)
+        self._width = np.median(np.diff(self._cuts)) if len(self._cuts) > 1 else 0
+
+    def mix(
+        self, online: Floats, scenarios: Scenarios, values: Floats, present: Ints, shares: Floats
+    ) -> Distribution:
+        """`values` and `present` are each entity's value and level now. `shares` come from `Skill.shares`."""
+        count, evidence = self._task.levels, scenarios.evidence[..., None]
+        fillers = np.broadcast_to(self._fillers(values), (*online.shape[:2], FILLERS * count))
+        points = np.concatenate([scenarios.values, fillers], axis=-1)
+        cells = self._cuts.searchsorted(points)
+        cells[..., -FILLERS * count :] = np.arange(count).repeat(FILLERS)
+        cells += count * np.arange(evidence.size).reshape(evidence.shape)
+        weights = np.concatenate(
+            [scenarios.weights * evidence, np.full(fillers.shape, FILLER_WEIGHT)], axis=-1
+        )
+        totals = np.bincount(cells.ravel(), weights.ravel(), online.size).reshape(online.shape)
+
+        prior = staying(present, count)
+        local = (totals - FILLERS * FILLER_WEIGHT + prior) / (evidence + 1)
+        local_share, persistence_share = shares[..., None, None]
+        blend = online + local_share * (local - online)
+        mixed = blend + persistence_share * (prior - blend)
+        weights *= (mixed / totals).take(cells)
+        candidates = np.stack([online, local, blend, mixed], axis=2)
+        return Distribution(candidates, expand(points, self._knee).clip(*self._task.valid), weights)
+
+    def _fillers(self, values: Floats) -> Floats:
+        """Points spread evenly over each level, so that none is empty. The outer reach past the value now."""
+        cuts = self._cuts
+        reach = self._width or np.abs(values - cuts[0])
+        edges = np.empty((len(values), len(cuts) + 2))
+        edges[:, 1:-1] = cuts
+        edges[:, 0] = np.minimum(cuts[0] - reach, 2 * values - cuts[0])
+        edges[:, -1] = np.maximum(cuts[-1] + reach, 2 * values - cuts[-1])
+        edges = edges.clip(*self._valid)
+        points = edges[:, :-1, None] + np.diff(edges)[..., None] * (np.arange(FILLERS) + 0.5) / FILLERS
+        return np.asarray(points.reshape(len(values), -1))

@@ -1,15 +1,17 @@
-"""What the learner takes and gives for one window, as arrays."""
+"""What the learner takes for one window, as arrays."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from streamapp.domains import Pack
-from streamapp.facts import Type
+from streamapp.learning.embedding.situations import DAY_OFF
 from streamapp.learning.embedding.views import View, Viewer
 from streamapp.learning.features.maker import FeatureMaker
 from streamapp.reasoning import Materialisation, Reasoner
-from streamapp.state.arrays import Bools, Floats, Ints
+from streamapp.state.arrays import Floats
+from streamapp.usual import KnownAhead, Outlook
+from streamapp.usual.situations import Situation
 from streamapp.windowing import LiftedWindow
 
 
@@ -20,57 +22,39 @@ class Batch(NamedTuple):
     """Its start, counted in windows."""
     entities: list[str]
     values: Floats
+    scaled: Floats
+    """The values on the scale that is learned on, with any wild one tamed."""
+    usual: Floats
+    """On that scale, by entity and horizon. Where nothing is known, it is the present value."""
+    departures: Floats
+    situations: list[list[Situation]]
+    """By horizon and entity, with DAY_OFF among the classes if it is one."""
     shared: Floats
     """Features by entity."""
     ahead: Floats
     """Features by entity and horizon."""
     views: list[View]
     drift: float
-    """The significance (32) if the window drifted, else 0."""
-
-
-class Forecasts(NamedTuple):
-    """By horizon, then entity."""
-
-    labels: Ints
-    probabilities: Floats
-    expected: Floats
-    intervals: Floats
-    precedents: Ints
-    """The most consistent of the local model's samples."""
-    consistencies: Floats
-    bags: Bools
-    """By entity alone."""
+    """The significance if the window drifted, else 0."""
 
 
 class Batcher:
-    def __init__(self, pack: Pack, reasoner: Reasoner) -> None:
+    def __init__(self, pack: Pack, reasoner: Reasoner, known_ahead: KnownAhead) -> None:
         self._pack = pack
-        self.features = FeatureMaker(pack)
+        self.features = FeatureMaker(pack, known_ahead)
         self.viewer = Viewer(pack, reasoner)
 
-    def batch(
-        self, lifted: LiftedWindow, snapshot: Materialisation, significance: float, drifted: bool
-    ) -> Batch | None:
-        """None if no entity has a level."""
-        target = self._pack.target
-        rows = lifted.measures.get(target.kind, {})
-        entities = sorted(key for key, row in rows.items() if target.measure in row)
-        if snapshot.set_aside:
-            entities = [entity for entity in entities if self._has_level(entity, snapshot)]
-        if not entities:
-            return None
+    def batch(self, lifted: LiftedWindow, closure: Materialisation, outlook: Outlook, drift: float) -> Batch:
+        usual = outlook.usual.value[1:].T
         return Batch(
             lifted.window_start // self._pack.window.size,
-            entities,
-            np.array([rows[entity][target.measure] for entity in entities], float),
-            *self.features.make(lifted, entities),
-            self.viewer.views(lifted, snapshot, entities),
-            max(significance, 1e-6) if drifted else 0,
+            outlook.entities,
+            outlook.values,
+            outlook.scaled,
+            np.where(np.isnan(usual), outlook.scaled[:, None], usual),
+            outlook.departures,
+            [[own + (DAY_OFF,) * m.day_off for own in m.situations] for m in outlook.moments[1:]],
+            *self.features.make(lifted, outlook),
+            self.viewer.views(lifted, closure, outlook.entities),
+            drift,
         )
-
-    def _has_level(self, entity: str, snapshot: Materialisation) -> bool:
-        """Not if a contradiction has set its reading aside."""
-        pack = self._pack
-        iri = pack.individual(pack.target.kind, entity)
-        return any(Type(iri, pack.iri(level)) in snapshot.entailments for level in pack.target.levels)

@@ -20,11 +20,14 @@ def sample_type(horizons: int, shared: int, ahead: int, vocabulary: int) -> np.d
         ("window", np.int64),
         ("value", np.float64),
         ("result", np.float64, (horizons,)),
+        ("usual", np.float64, (horizons,)),
+        ("departure", np.float64),
         ("guess", np.float32, (horizons,)),
         ("drift", np.float32),
         ("shared", np.float32, (shared,)),
         ("ahead", np.float32, (horizons, ahead)),
         ("core", np.int16),
+        ("situation", np.int16, (horizons,)),
         ("level", np.int16),
         ("outcome", np.int16, (horizons,)),
         ("bag", np.bool_, (vocabulary,)),
@@ -84,11 +87,22 @@ class Memory(Stored):
                 rows[horizon] = random.choice(labelled, count)
         return np.asarray(rows)
 
-    def choose(self, count: int, kappa: float, random: Random) -> list[Ints]:
-        """Algorithm 3's samples for each horizon."""
+    def choose(self, count: int, kappa: float, fitting: Floats, random: Random) -> list[Ints]:
+        """The local model's samples for each horizon. `fitting` is, by horizon, each situation's chance."""
         windows, drift = self.samples["window"].copy(), self.samples["drift"].copy()
-        labelled = [np.flatnonzero(known) for known in self.samples["outcome"].T >= 0]
-        return [rows[choose_samples(windows[rows], drift[rows], count, kappa, random)] for rows in labelled]
+        chosen: list[Ints] = []
+        for outcomes, situations, chances in zip(
+            self.samples["outcome"].T, self.samples["situation"].T, fitting, strict=True
+        ):
+            rows = np.flatnonzero(outcomes >= 0)
+            chosen.append(
+                rows[
+                    choose_samples(
+                        windows[rows], drift[rows], count, kappa, random, chances[situations[rows]]
+                    )
+                ]
+            )
+        return chosen
 
     def state(self) -> State:
         names = self._all.dtype.names or ()
@@ -100,16 +114,19 @@ class Memory(Stored):
             self.samples[name] = column
 
 
-def choose_samples(windows: Ints, drift: Floats, count: int, kappa: float, random: Random) -> Ints:
+def choose_samples(
+    windows: Ints, drift: Floats, count: int, kappa: float, random: Random, chances: Floats | float = 1
+) -> Ints:
     """Lines 4 to 11 of Algorithm 3: the latest snapshot, κ·N samples from drifts, and calm ones up to N.
 
     ``drift`` is the significance of a sample's window if it drifted, else 0. The more significant are the
-    likelier to be chosen. When one kind runs short, the other fills in. The result is in random order.
+    likelier to be chosen, as are those with greater `chances`.
+    When one kind runs short, the other fills in. The result is in random order.
     """
     if len(windows) <= count:
         return random.permutation(len(windows))
     drifted = drift > 0
-    turn = random.exponential(size=len(windows)) / np.where(drifted, drift, 1)
+    turn = random.exponential(size=len(windows)) / np.where(drifted, drift, 1) / chances
     turn[np.flatnonzero(windows == windows.max())[: count // 10 + 1]] = -1
     drifting, calm = np.flatnonzero(drifted), np.flatnonzero(~drifted)
     quota = min(max(round(kappa * count), count - len(calm)), len(drifting))

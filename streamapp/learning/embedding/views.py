@@ -30,6 +30,10 @@ class View(NamedTuple):
     """What in it can lead to a clash."""
 
 
+def class_term(subject: str, cls: str) -> str:
+    return f"{subject}\t\t{cls}"
+
+
 def view_mistakes(pack: Pack, reasoner: Reasoner) -> Iterator[Mistake]:
     kinds = {source.key for source in pack.sources.values()} | {*pack.groups, CALENDAR}
     for kind in pack.learning.view.context or ():
@@ -80,6 +84,12 @@ class Viewer:
         classes = ontology.classes | {pack.iri(owner.cls) for owner in owners if owner}
         return thing in classes or (bool(relation) and not term.startswith(NEIGHBOUR))
 
+    def is_fixed(self, term: str, entity: str) -> bool:
+        """Whether the ontology alone says this of the entity, or of its surroundings."""
+        subject, relation, thing = term.split("\t")
+        iri = self._individual(self._pack.target.kind, entity) if subject == SELF else subject
+        return not relation and thing in self._reasoner.static_types(iri)
+
     def describe(self, term: str) -> str:
         subject, relation, thing = term.split("\t")
         label = self._reasoner.ontology.label
@@ -100,7 +110,7 @@ class Viewer:
 
     def _of_types(self, name: str, classes: frozenset[str]) -> View:
         core = self._reasoner.clash_core([Type(name, cls) for cls in classes])
-        return View([f"{name}\t\t{cls}" for cls in classes], core)
+        return View([class_term(name, cls) for cls in classes], core)
 
     def _neighbours(self, facts: "_Facts", iri: str, link: str) -> Iterator[View]:
         """Any neighbour's class is a term. For clashes, the first of one view stands for that of another."""

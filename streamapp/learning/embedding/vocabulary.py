@@ -18,12 +18,14 @@ class Vocabulary(Stored):
            [False,  True, False]])
     """
 
-    stored = ("columns", "counts", "waiting")
+    stored = ("columns", "counts", "misses", "waiting")
 
     def __init__(self, size: int) -> None:
         self.size = size
         self.columns: dict[str, int] = {}
         self.counts = np.zeros(size)
+        self.misses = np.zeros(size)
+        """Like `counts`, of the views that have lacked a term since it came."""
         self.waiting: dict[str, int] = {}
 
     def encode(self, views: Sequence[Sequence[str]]) -> Bools:
@@ -39,6 +41,7 @@ class Vocabulary(Stored):
         bags = np.zeros((len(views), self.size), bool)
         bags.ravel()[cells] = True
         self.counts = self.counts * 0.5 ** (1 / HALF_LIFE) + bags.sum(0)
+        self.misses = self.misses * 0.5 ** (1 / HALF_LIFE) + (len(bags) - bags.sum(0)) * (self.counts > 0)
         return bags
 
     def renew(self) -> list[int]:
@@ -50,6 +53,7 @@ class Vocabulary(Stored):
                 break
             del self.columns[terms[rarest]], self.waiting[term]
             self.columns[term], self.counts[rarest], terms[rarest] = rarest, count, term
+            self.misses[rarest] = 0
             renewed.append(rarest)
         if len(self.waiting) >= 4 * self.size:
             self.waiting = {term: count // 2 for term, count in self.waiting.items() if count > 1}
@@ -65,7 +69,13 @@ class Vocabulary(Stored):
             self.waiting = {}
         places = np.array([saved[term] for term in self.columns] + [-1] * (self.size - len(kept)))
         carry_over(self.counts, counts, places)
+        carry_over(self.misses, state["misses"], places)
         return places
+
+    def telling(self) -> Bools:
+        """By column, whether the term says anything, as one that nearly always holds does not."""
+        telling: Bools = self.misses > 0.03 * self.counts
+        return telling
 
     def terms(self) -> list[str]:
         """In column order."""

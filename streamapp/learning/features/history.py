@@ -13,37 +13,13 @@ ANOMALY_HALF_LIFE = 12
 NEVER = np.iinfo(np.int64).min
 
 
-class Slots(Stored):
-    """Gives each entity a row. At the limit, a newcomer takes that of the entity unseen for longest."""
-
-    stored = ("entities",)
-
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
-        self.entities: dict[str, int] = {}
-
-    def assign(self, entities: Sequence[str]) -> tuple[Ints, list[int]]:
-        """The entities' rows, and those among them that have a new owner."""
-        present = {entity: self.entities.pop(entity, -1) for entity in entities}
-        size = len(self.entities) + sum(slot >= 0 for slot in present.values())
-        fresh = []
-        for entity, slot in present.items():
-            if slot < 0:
-                full = size >= self._limit and self.entities
-                present[entity] = self.entities.pop(next(iter(self.entities))) if full else size
-                size += not full
-                fresh.append(present[entity])
-        self.entities |= present
-        return np.array(list(present.values()), np.int64), fresh
-
-
 class MeasureHistory(Stored):
     """Derives one group of features: lags, moving averages and daily profiles of some measures."""
 
     stored = ("windows", "past", "averages", "anomaly", "profiles")
 
     def __init__(self, features: Features, window_s: int, horizons: int) -> None:
-        self._features, self.values = features, value_columns(features)
+        self.features, self.values = features, value_columns(features)
         measures = len(self.values)
         self._horizons = horizons
         self._lags = np.array(features.lags, np.int64) // window_s
@@ -57,7 +33,7 @@ class MeasureHistory(Stored):
 
     def columns(self) -> Columns:
         """In the order in which `derive` returns them."""
-        features, widths = self._features, self._features.profiles
+        features, widths = self.features, self.features.profiles
         forms = [("value", 0), *(("lag", lag) for lag in features.lags)]
         forms += [("average", half_life) for half_life in features.averages]
         forms += [("usual", 0), ("anomaly", 0)] if widths else []
@@ -74,7 +50,7 @@ class MeasureHistory(Stored):
                 if window > int(latest) - len(self.windows) and window != NEVER:
                     self.windows[window % len(self.windows)] = window
                     carry_over(self.past[:, window % len(self.windows)], other.past[:, place], None, places)
-            half_lives = matching(self._features.averages, other._features.averages)
+            half_lives = matching(self.features.averages, other.features.averages)
             carry_over(self.averages, other.averages, None, None, half_lives, places)
             if self._profiled and other._profiled:
                 carry_over(self.anomaly, other.anomaly, None, places)

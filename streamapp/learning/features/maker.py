@@ -11,16 +11,27 @@ from streamapp.domains import Pack
 from streamapp.domains.learning import Features, Learning
 from streamapp.domains.pack import CALENDAR
 from streamapp.domains.references import Mistake, unknown
-from streamapp.domains.resolved import Settings, declared_features, numeric_measures, resolved_settings
+from streamapp.domains.resolved import (
+    Settings,
+    declared_features,
+    measures_ahead,
+    numeric_measures,
+    plain,
+    resolved_settings,
+)
 from streamapp.errors import StreamappError
 from streamapp.facts import Role
+from streamapp.learning.features import departures
+from streamapp.learning.features.ahead import AheadFeatures
 from streamapp.learning.features.columns import Column, Columns, still_meant
-from streamapp.learning.features.history import MeasureHistory, Slots
-from streamapp.learning.features.scaling import compress
+from streamapp.learning.features.history import MeasureHistory
 from streamapp.state import State
-from streamapp.state.arrays import Floats, Stored
+from streamapp.state.arrays import Floats, Stored, carry_over, matching
+from streamapp.state.slots import Slots
 from streamapp.state.versions import StageFormat
 from streamapp.times import Duration
+from streamapp.usual import KnownAhead, Outlook
+from streamapp.usual.scales import Tamer, compress
 from streamapp.windowing import LiftedWindow
 
 LONGEST_LAG = 2016
@@ -31,6 +42,9 @@ def feature_mistakes(pack: Pack) -> Iterator[Mistake]:
     known += [f"{pack.target.kind}.{name}" for name in known if "." not in name]
     known += [f"{CALENDAR}.{name}" for name in ("hour", "weekday", "month", "day_of_year")]
     size = pack.window.size
+    for name in pack.learning.ahead or ():
+        if name not in measures_ahead(pack):
+            yield unknown("learning.ahead", "numeric measure known ahead", name, measures_ahead(pack))
     for group, features in pack.learning.features.items():
         key = f"learning.features.{group}"
         for name in features.measures:
@@ -44,63 +58,95 @@ def feature_mistakes(pack: Pack) -> Iterator[Mistake]:
 
 
 class FeatureMaker(Stored):
-    """Uses nothing later than the window that it is given."""
+    """Uses nothing that was not known by the end of the window that it is given."""
 
     format = StageFormat(
         "features",
         version=2,
         depends_on=("measures", "learning"),
-        harmless=tuple(f"learning.{name}*" for name in Learning.__struct_fields__ if name != "features"),
+        harmless=tuple(
+            f"learning.{name}*" for name in Learning.__struct_fields__ if name not in ("features", "ahead")
+        ),
     )
-    stored = ("slots",)
+    stored = ("slots", "tamer")
 
-    def __init__(self, pack: Pack) -> None:
+    def __init__(self, pack: Pack, known_ahead: KnownAhead) -> None:
         if mistakes := list(feature_mistakes(pack)):
             raise StreamappError("\n".join(f"{pack.path}: {mistake}" for mistake in mistakes))
         self._pack, self.settings = pack, resolved_settings(pack)
         self._zone = ZoneInfo(pack.timezone)
-        self._groups = declared_features(pack)
-        self._histories = {name: self._history(features) for name, features in self._groups.items()}
+        groups = declared_features(pack)
+        self._measures = sorted({name for features in groups.values() for name in features.measures})
+        groups[departures.DEPARTURE] = departures.departure_group(pack.window.size)
+        self._histories = {name: self._history(features) for name, features in groups.items()}
+        self._ahead = AheadFeatures(pack, known_ahead)
         self._cycles = np.array(pack.learning.cycles, float)
         links = {(s.key, m.link) for s in pack.sources.values() for m in s.measures.values() if m.link}
         self._linked = {b if a == pack.target.kind else a for a, b in links if pack.target.kind in (a, b)}
-        self.slots = Slots(pack.limits.entities)
-        self._timed = 2 * len(self._cycles) + 1 if len(self._cycles) else 0
+        self.slots, self.tamer = Slots(pack.limits.entities), Tamer(len(self._measures))
         waves = [Column("").derived(form, cycle) for form in ("sin", "cos") for cycle in pack.learning.cycles]
         weekend = [Column("").derived("weekend")] if waves else []
-        self.columns = Columns(waves + weekend, weekend)
+        self._timed = len(waves + weekend)
+        self.columns = Columns(
+            waves + weekend + departures.SHARED, weekend + departures.AHEAD + self._ahead.columns
+        )
         """In the order in which `make` returns them."""
         for history in self._histories.values():
             shared, ahead = history.columns()
             self.columns = Columns(self.columns.shared + shared, self.columns.ahead + ahead)
 
-    def make(self, lifted: LiftedWindow, entities: Sequence[str]) -> tuple[Floats, Floats]:
+    def make(self, lifted: LiftedWindow, outlook: Outlook) -> tuple[Floats, Floats]:
         """Features by entity, and those about the time forecast, by entity and horizon. NaN is missing."""
-        start, count = lifted.window_start, len(entities)
-        clock = [self._local(start + offset) for offset in (0, *self._pack.target.horizons)]
-        angles = 2 * np.pi * (clock[0][0] % self._cycles) / self._cycles
+        start, entities, count = lifted.window_start, outlook.entities, len(outlook.entities)
+        clock = [(moment.second, moment.day_off) for moment in outlook.moments]
+        angles = 2 * np.pi * (self._local(start) % self._cycles) / self._cycles
         time = np.array([*np.sin(angles), *np.cos(angles), clock[0][1]])[: self._timed]
-        shared: list[Floats] = [np.tile(time, (count, 1))]
-        weekends = np.array([[weekend] for _, weekend in clock[1:]], float)[:, : bool(self._timed)]
-        ahead: list[Floats] = [np.tile(weekends, (count, 1, 1))]
+        days_off = np.array([[day_off] for _, day_off in clock[1:]], float)[:, : bool(self._timed)]
+        usual_now, usual_then = departures.usual_features(outlook)
+        shared: list[Floats] = [np.tile(time, (count, 1)), usual_now]
+        ahead: list[Floats] = [
+            np.tile(days_off, (count, 1, 1)),
+            usual_then,
+            self._ahead.make(start, entities),
+        ]
 
+        read = np.empty((count, len(self._measures)))
+        for column, name in enumerate(self._measures):
+            read[:, column] = self._read(lifted, entities, name)
+        measured = dict(zip(self._measures, self.tamer.tame(read).T, strict=True)) | departures.departures(
+            outlook
+        )
         slots, fresh = self.slots.assign(entities)
-        for features, history in zip(self._groups.values(), self._histories.values(), strict=True):
+        for history in self._histories.values():
+            features = history.features
             if fresh:
                 history.forget(fresh)
             values: Floats = np.empty((count, len(features.measures)))
             for column, name in enumerate(features.measures):
-                values[:, column] = self._read(lifted, entities, name)
+                values[:, column] = measured[name]
             if features.above:
                 values = np.heaviside(values[..., None] - features.above, 0).reshape(count, -1)
-            values = compress(values.clip(-1e30, 1e30), features.knee)
-            now, later = history.derive(slots, values, start // self._pack.window.size, clock)
+            now, later = history.derive(
+                slots, compress(values, features.knee), start // self._pack.window.size, clock
+            )
             shared += now
             ahead += later
         return np.concatenate(shared, axis=1), np.concatenate(ahead, axis=2)
 
+    def target_profile(self) -> tuple[list[str], Floats, Floats] | None:
+        """The entities, and the counts and sums of the target's daily profile, if a group keeps one."""
+        wanted, rows = Column(self._pack.target.measure, knee=self._pack.learning.knee), self.slots.entities
+        for history in self._histories.values():
+            if history.features.profiles and wanted in history.values and rows:
+                totals = history.profiles.totals[list(rows.values()), :, history.values.index(wanted)]
+                return list(rows), totals[:, 1], totals[:, 0]
+        return None
+
     def state(self) -> State:
-        return super().state() | {"histories": {name: own.state() for name, own in self._histories.items()}}
+        histories = {
+            name: own.state() | {"features": plain(own.features)} for name, own in self._histories.items()
+        }
+        return super().state() | {"measures": self._measures, "histories": histories}
 
     def restore(self, state: State) -> None:
         super().restore(state)
@@ -108,13 +154,14 @@ class FeatureMaker(Stored):
             history.restore(state["histories"][name])
 
     def adapt(self, state: State, before: Settings) -> None:
-        super().restore(state)
+        self.slots.restore(state["slots"])
+        measures = still_meant(map(Column, state["measures"]), before, self.settings)
+        for name, saved in state["tamer"].items():
+            carry_over(getattr(self.tamer, name), saved, matching([*map(Column, self._measures)], measures))
         earlier = {}
         for name, saved in state["histories"].items():
-            settings = before["learning"]["features"][name]
-            history = self._history(
-                msgspec.convert(settings, Features, dec_hook=lambda _, t: Duration.parse(t))
-            )
+            features = msgspec.convert(saved["features"], Features, dec_hook=lambda _, t: Duration.parse(t))
+            history = self._history(features)
             history.restore(saved)
             earlier[name] = history, still_meant(history.values, before, self.settings)
         for name, history in self._histories.items() if self.slots.entities else ():
@@ -124,12 +171,9 @@ class FeatureMaker(Stored):
     def _history(self, features: Features) -> MeasureHistory:
         return MeasureHistory(features, self._pack.window.size, len(self._pack.target.horizons))
 
-    def _local(self, time: int) -> tuple[float, bool]:
-        local = datetime.fromtimestamp(time, self._zone)
-        offset = local.utcoffset()
-        return time + (
-            offset.total_seconds() if offset else 0
-        ), local.isoweekday() in self._pack.learning.weekend
+    def _local(self, time: int) -> float:
+        offset = datetime.fromtimestamp(time, self._zone).utcoffset()
+        return time + (offset.total_seconds() if offset else 0)
 
     def _read(self, lifted: LiftedWindow, entities: Sequence[str], name: str) -> list[float] | float:
         kind, _, measure = name.rpartition(".")

@@ -8,19 +8,6 @@ CLIP = 4
 SLOWEST_RATE = 1e-4
 
 
-def compress(values: Floats, knee: float | None) -> Floats:
-    """Linear near zero and logarithmic past the knee, for either sign."""
-    return values if knee is None else np.arcsinh(values / knee)
-
-
-def expand(values: Floats, knee: float | None) -> Floats:
-    """
-    >>> expand(compress(np.array([-500.0, 3.0]), 20), 20).round(6)
-    array([-500.,    3.])
-    """
-    return values if knee is None else np.sinh(np.clip(values, -80, 80)) * knee
-
-
 class Scaler(Stored):
     """Standard scores by a running mean and variance. A missing value scores 0."""
 

@@ -4,7 +4,7 @@ import importlib
 import inspect
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from streamapp.errors import StreamappError
 from streamapp.state.arrays import Floats, Ints, Random
 
 LIBRARIES = ("river", "sklearn")
+_NO_MODELS = ("river.datasets", "river.stream", "sklearn.datasets")
 
 
 class Estimator(ABC):
@@ -55,7 +56,9 @@ class RiverEstimator(Estimator):
         for row, features in zip(scores, map(_as_dict, x), strict=True):
             try:
                 votes = self.model.predict_proba_one(features)
-            except NotImplementedError:
+            except (NotImplementedError, AttributeError):
+                if not hasattr(self.model, "predict_one"):
+                    raise
                 votes = {self.model.predict_one(features): 1.0}
             row[:] = [votes.get(level, 0) for level in range(self.levels)]
         return scores
@@ -86,7 +89,9 @@ class ScikitEstimator(Estimator):
             return np.tile(self._seen, (len(x), 1))
         scores = np.zeros((len(x), self.levels))
         if hasattr(self.model, "predict_proba"):
-            scores[:, self.model.classes_] = self.model.predict_proba(x)
+            scores[:, getattr(self.model, "classes_", np.flatnonzero(self._seen >= 5))] = (
+                self.model.predict_proba(x)
+            )
         else:
             scores[np.arange(len(x)), self.model.predict(x)] = 1
         return scores
@@ -101,39 +106,57 @@ def resample(weights: Floats, random: Random) -> Ints:
     return np.repeat(np.arange(len(weights)), (weights + random.random(len(weights))).astype(np.int64))
 
 
-def make_estimator(path: str, parameters: Mapping[str, Any], levels: int, seed: int) -> Estimator:
-    model = _build(path, parameters, seed)
-    if path.startswith("sklearn."):
-        from sklearn.base import BaseEstimator, is_classifier
-
-        if isinstance(model, BaseEstimator) and is_classifier(model):
-            return ScikitEstimator(model, levels)
-    else:
+def make_estimator(
+    path: str, parameters: Mapping[str, Any], levels: int, seed: int, modules: Collection[str] = ()
+) -> Estimator:
+    """`modules` are those, besides the two libraries, that the user has allowed."""
+    model = _build(path, parameters, seed, (*LIBRARIES, *modules))
+    own = not _within(type(model).__module__, LIBRARIES)
+    if hasattr(model, "learn_one"):
         from river import base, multiclass
 
         if isinstance(model, base.Classifier):
             binary = not model._multiclass
             return RiverEstimator(multiclass.OneVsRestClassifier(model) if binary else model, levels)
-    raise StreamappError(f"{path} is not a classifier")
+        if own and (hasattr(model, "predict_proba_one") or hasattr(model, "predict_one")):
+            return RiverEstimator(model, levels)
+    else:
+        from sklearn.base import BaseEstimator, is_classifier
+
+        if isinstance(model, BaseEstimator) and is_classifier(model):
+            return ScikitEstimator(model, levels)
+        if own and hasattr(model, "fit") and (hasattr(model, "predict_proba") or hasattr(model, "predict")):
+            return ScikitEstimator(model, levels)
+    raise StreamappError(
+        f"{path} is not a classifier: it needs River's learn_one, or scikit-learn's fit and predict"
+    )
 
 
-def _build(path: str, parameters: Mapping[str, Any], seed: int) -> Any:
+def _within(module: str, allowed: Collection[str]) -> bool:
+    return any(f"{module}.".startswith(f"{name}.") for name in allowed)
+
+
+def _build(path: str, parameters: Mapping[str, Any], seed: int, allowed: Collection[str]) -> Any:
     """A parameter that is a table with a ``model`` is built likewise."""
     module, _, name = path.rpartition(".")
-    if module.partition(".")[0] not in LIBRARIES:
+    if not _within(module, allowed):
         raise StreamappError(
-            f"{path!r} is not in river or sklearn; write it like 'river.tree.HoeffdingTreeClassifier'"
+            f"{path!r} is not in river or sklearn; write it like 'river.tree.HoeffdingTreeClassifier'. "
+            "For a class of your own, allow its module with --allow-module"
         )
     try:
         cls = getattr(importlib.import_module(module), name)
-    except (ImportError, AttributeError):
-        raise StreamappError(f"there is no {path}") from None
-    if not inspect.isclass(cls) or cls.__module__.partition(".")[0] not in LIBRARIES:
-        raise StreamappError(f"{path} is not a class of river or sklearn")
+    except (ImportError, AttributeError) as error:
+        raise StreamappError(f"there is no {path}: {error}") from None
+    if not inspect.isclass(cls) or not _within(cls.__module__, allowed):
+        raise StreamappError(f"{path} is not a class of {' or '.join(allowed)}")
+    # scikit-learn unpickles what it finds in such a folder, and River's data sets and streams use the disk.
+    if _within(cls.__module__, _NO_MODELS) or (_within(cls.__module__, LIBRARIES) and "memory" in parameters):
+        raise StreamappError(f"{path} could read or write files, which a pack may not ask for")
 
     def argument(value: Any) -> Any:
         if isinstance(value, Mapping) and "model" in value:
-            return _build(str(value["model"]), value.get("parameters", {}), seed)
+            return _build(str(value["model"]), value.get("parameters", {}), seed, allowed)
         return [argument(item) for item in value] if isinstance(value, list) else value
 
     seeds = {key: seed for key in ("seed", "random_state") if key in inspect.signature(cls).parameters}

@@ -49,7 +49,9 @@ class PluginModel(OnlineModel):
 
     def _make(self) -> Estimator:
         settings = self._settings
-        return make_estimator(str(settings.model), settings.parameters, self._task.levels, settings.seed)
+        return make_estimator(
+            str(settings.model), settings.parameters, self._task.levels, settings.seed, self._task.modules
+        )
 
     def _try_out(self) -> None:
         """Most bad parameters show only in fitting, which must not be hours into a stream."""

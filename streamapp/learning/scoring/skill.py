@@ -89,13 +89,13 @@ class Skill(Stored):
         sums = [(np.vdot(errors, gap), np.vdot(gap, gap)) for errors, gap in gaps]
         self.blending[horizon] = keep * self.blending[horizon] + sums
 
-    def shares(self) -> tuple[Floats, Floats]:
+    def shares(self) -> Floats:
         """Those that would have had the best Brier score, and 1 until there is a score.
 
         The first is the local model's, beside the online one. The second is persistence's, beside both.
         """
         local, persistence = ((self.blending[..., 0] + 1) / (self.blending[..., 1] + 1)).T
-        return local.clip(0.1, 1), persistence.clip(0, 1)
+        return np.array([local.clip(0.1, 1), persistence.clip(0, 1)])
 
     def decide(self, probabilities: Floats, decision: Decision, warm_up: int) -> Ints:
         if decision == "likeliest":

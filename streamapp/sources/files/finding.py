@@ -13,6 +13,7 @@ from streamapp.errors import StreamappError
 from streamapp.sources.files.mapping import Mapper
 from streamapp.sources.files.rows import Rows
 from streamapp.sources.files.tables import COMPRESSIONS, ColumnError, TableFile
+from streamapp.sources.files.wide import open_wide
 
 log = logging.getLogger(__name__)
 
@@ -32,10 +33,12 @@ class Input:
             if not (found := re.search(expression, self.path.name, re.IGNORECASE)):
                 raise ColumnError(f"{self.path}: {self.key}.from_name.{field} matches nothing in this name")
             named[field] = found[1 if found.re.groups else 0] or ""
-        mapper = Mapper(pack, self.source, layout, named)
         table = TableFile(
             self.path, layout.encoding, layout.header, layout.decimal, f"{pack.path}: {self.key}"
         )
+        if layout.column_per_entity:
+            return open_wide(pack, self.source, layout, table, named)
+        mapper = Mapper(pack, self.source, layout, named)
         return mapper, table.rows(mapper.columns, mapper.optional)
 
 
@@ -98,6 +101,6 @@ def _fitting(pack: Pack, layouts: list[Input], path: Path) -> list[Input]:
             errors.setdefault(one.source, error)
     if not fitting:
         raise next(iter(errors.values()))
-    for source in sorted(errors.keys() - fitting.keys()):
+    for source in sorted(errors.keys() - fitting.keys() - pack.known_ahead.keys()):
         log.warning(f"{path.name} is read for {', '.join(fitting)}, but not for {source}: {errors[source]}")
     return list(fitting.values())

@@ -1,6 +1,6 @@
 """Turns rows into readings, as a `files` or `topic` table says."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -8,10 +8,14 @@ import polars as pl
 
 from streamapp.domains import Pack
 from streamapp.domains.mappings import RowMapping
+from streamapp.domains.references import VALIDITY
 from streamapp.domains.units import conversion
+from streamapp.sources.batches import iso_times
 from streamapp.sources.files.numbers import BLANKS, decimal_mark, read_numbers
 from streamapp.sources.files.rows import Rows, as_text
 from streamapp.sources.files.timestamps import MICROSECONDS, TimeReader, UnstatedError
+
+_ANY_YEAR = [0, int(datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp() * 1e6) + 1]
 
 
 @dataclass
@@ -40,8 +44,16 @@ class Mapper:
     """
 
     def __init__(
-        self, pack: Pack, source: str, mapping: RowMapping, named: Mapping[str, str] = {}, live: bool = False
+        self,
+        pack: Pack,
+        source: str,
+        mapping: RowMapping,
+        named: Mapping[str, str] = {},
+        live: bool = False,
+        needs: str = "",
     ) -> None:
+        """A row in which the field that it `needs` is missing gives no reading, and is no mistake."""
+        self._needs = needs
         self._source, self._mapping, self._live = pack.sources[source], mapping, live
         self._constants = {**mapping.constants, **named}
         self._columns = {name: column for name, column in mapping.columns.items() if column}
@@ -51,9 +63,21 @@ class Mapper:
         self._text_length = pack.limits.text_length
         first, last = pack.window.years
         self._years = [int(datetime(year, 1, 1, tzinfo=UTC).timestamp() * 1e6) for year in (first, last + 1)]
-        needed = [*mapping.time_columns, *filter(None, [mapping.parameter]), *mapping.valid]
+        needed = [
+            *mapping.time_columns,
+            *filter(None, [mapping.parameter, mapping.valid_from]),
+            *mapping.valid,
+        ]
         needed += [column for name, column in self._columns.items() if name not in mapping.optional]
-        self.columns = list(dict.fromkeys([*needed, *self._columns.values()]))
+        validity = filter(None, [mapping.valid_until, mapping.withdrawn])
+        self.columns = list(dict.fromkeys([*needed, *self._columns.values(), *validity]))
+        if not live:
+            # In a file, a misspelt end must not make every row hold for good.
+            needed += [
+                column
+                for name in VALIDITY[1:]
+                if name not in mapping.optional and (column := getattr(mapping, name))
+            ]
         self.optional = set(self.columns) - set(needed)
 
     def map(self, rows: Rows, until: float | None = None) -> Mapped:
@@ -70,17 +94,61 @@ class Mapper:
 
         refused = dict(rows.faults)
         indexes = indexes.filter(wanted)
+        columns = self._mapping.time_columns
         times = self._times(
-            [rows.cells[c].filter(wanted) for c in self._mapping.time_columns], indexes, refused
+            {c: rows.cells[c].filter(wanted) for c in columns},
+            indexes,
+            refused,
+            self._years,
+            self._mapping.time_ends,
         )
         keep = (times.is_not_null() if until is None else times < until * 1e6).fill_null(False)
         indexes = indexes.filter(keep)
         cells = {column: _tidy(values.gather(indexes)) for column, values in rows.cells.items()}
         readings = pl.DataFrame({"time": times.filter(keep), **self._fields(cells, rows, indexes, refused)})
+        if self._source.known_ahead:
+            readings = readings.with_columns(**self._validity(cells, indexes, refused))
         sound = ~indexes.is_in(list(refused))
+        if self._needs:
+            sound &= readings[self._needs].is_not_null()
         return Mapped(readings.filter(sound), indexes.filter(sound), dict(sorted(refused.items())), flagged)
 
-    def _times(self, parts: list[pl.Series], indexes: pl.Series, refused: dict[int, str]) -> pl.Series:
+    def _validity(
+        self, cells: dict[str, pl.Series], indexes: pl.Series, refused: dict[int, str]
+    ) -> dict[str, pl.Series]:
+        mapping = self._mapping
+        start = self._times({mapping.valid_from: cells[mapping.valid_from]}, indexes, refused, _ANY_YEAR)
+        validity = {"valid_from": iso_times(start)}
+        if mapping.valid_until:
+            ends = cells[mapping.valid_until]
+            given = ~as_texts(ends).fill_null("").str.to_lowercase().is_in(
+                [*BLANKS, *(str(m).lower() for m in mapping.missing)]
+            )
+            end = self._times(
+                {mapping.valid_until: ends.filter(given)}, indexes.filter(given), refused, _ANY_YEAR
+            )
+            validity["valid_until"] = pl.repeat(None, len(ends), dtype=pl.String, eager=True).scatter(
+                given.arg_true(), iso_times(end)
+            )
+        if mapping.withdrawn:
+            flags = cells[mapping.withdrawn]
+            validity["withdrawn"] = _is_any(flags, ("true", "yes", "y", 1))
+            for index in indexes.filter(
+                ~validity["withdrawn"] & ~_is_any(flags, ("", "false", "no", "n", 0))
+            ):
+                refused[index] = f"{mapping.withdrawn}: write true, yes or 1; or false, no, 0 or nothing"
+        return validity
+
+    def _times(
+        self,
+        cells: dict[str, pl.Series],
+        indexes: pl.Series,
+        refused: dict[int, str],
+        years: Sequence[int],
+        period_s: int = 0,
+    ) -> pl.Series:
+        """`years` bound what is plausible. `period_s` is the length of a period that each time ends."""
+        parts = list(cells.values())
         column = _tidy(parts[0]) if len(parts) == 1 else joined_time(parts)
         scale = MICROSECONDS.get(self._mapping.time_format)
         reasons: dict[str, str] = {}
@@ -96,14 +164,14 @@ class Mapper:
                 times = times.fill_null(
                     as_texts(column).replace_strict(known, default=None, return_dtype=pl.Int64)
                 )
-        times -= self._mapping.time_ends * 1_000_000
-        bad = ~times.is_between(self._years[0], self._years[1] - 1).fill_null(False)
+        times -= period_s * 1_000_000
+        bad = ~times.is_between(years[0], years[1] - 1).fill_null(False)
         for index, text, time in zip(
             indexes.filter(bad), as_texts(column.filter(bad)), times.filter(bad), strict=True
         ):
             if text in reasons and not self._live:
                 raise AmbiguousRowError(index, reasons[text])
-            refused[index] = reasons.get(text) or self._bad_time(text, time)
+            refused[index] = reasons.get(text) or self._bad_time(", ".join(cells), text, time)
         return times.set(bad, None)
 
     def _read_texts(self, texts: list[str], reasons: dict[str, str]) -> dict[str, int | None]:
@@ -117,8 +185,7 @@ class Mapper:
                 reasons[text] = str(error)
         return known
 
-    def _bad_time(self, text: str | None, time: int | None) -> str:
-        columns = ", ".join(self._mapping.time_columns)
+    def _bad_time(self, columns: str, text: str | None, time: int | None) -> str:
         if not text:
             return f"{columns}: the row has no time"
         if text.replace(".", "", 1).isdigit():

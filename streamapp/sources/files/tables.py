@@ -66,8 +66,8 @@ class TableFile:
             return "parquet"
         return "json" if last in (".jsonl", ".ndjson", ".json") else "csv"
 
-    def names(self) -> list[str]:
-        """The columns of a file of which nothing is known."""
+    def names(self, known: Sequence[str] = ()) -> list[str]:
+        """A file's columns. Any that are `known` help to find its header."""
         if self.kind == "parquet":
             with self._parquet() as scan:
                 return list(_leaves(scan.collect_schema()))
@@ -75,6 +75,8 @@ class TableFile:
             top = list(itertools.islice(lines, MAX_TITLE_LINES))
         if self.kind == "json":
             return list(dict.fromkeys(path for line in top for path in paths(_json(line))))
+        if known and top:
+            return [name.strip() for name in self._find_header(top, list(known))[2] if name.strip()]
         splits = ([_split(line, separator) for line in top] for separator in _SEPARATORS)
         widths = ((sum(len(row) - 1 for row in rows if any(row)), rows) for rows in splits)
         rows = [[cell.strip() for cell in row if cell.strip()] for row in max(widths, key=itemgetter(0))[1]]

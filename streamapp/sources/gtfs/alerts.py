@@ -34,7 +34,8 @@ def incident(name: str, alert: Any, timetable: Timetable | None) -> Incident:
         severe = whole_route and alert.effect in _GRAVE
     else:
         severe = alert.severity_level == Alert.SEVERE
-    periods = tuple((period.start, period.end) for period in alert.active_period)
+    # The older active_period may also cover the time in which riders are only being told.
+    periods = tuple((period.start, period.end) for period in alert.impact_period or alert.active_period)
     return Incident(name, tuple(sorted(routes)), "high" if severe else "low", periods)
 
 

@@ -15,12 +15,13 @@ from streamapp.domains import Pack
 from streamapp.errors import StreamappError
 from streamapp.sources.batches import stamped
 from streamapp.sources.gtfs.alerts import Incident, incident
+from streamapp.sources.gtfs.planned import Plans
 from streamapp.sources.gtfs.timetable import Timetable
 from streamapp.sources.gtfs.trips import SkippedError, trip_reading
 from streamapp.sources.messages import Message, watermark
 from streamapp.times import to_iso
 
-BUS, INCIDENT = "bus", "incident"
+BUS, INCIDENT, PLANNED = "bus", "incident", "planned"
 MAX_FEED_BYTES = 64 * 2**20
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,9 @@ class Translator:
         self._alerts: dict[str, list[Incident]] = {}
         self._active: dict[str, Incident] = {}
         self._incidents_at = 0.0
-        self._promised = dict.fromkeys(pack.sources, 0.0)
+        self._plans = Plans()
+        self.alert_sources = [source for source in (INCIDENT, PLANNED) if source in pack.sources]
+        self._declared = dict.fromkeys(pack.sources, 0.0)
 
     @property
     def has_alerts(self) -> bool:
@@ -93,7 +96,8 @@ class Translator:
     def incidents(self, now: float) -> list[Message]:
         """What has changed, and once a window all that lasts, so that it is carried forward."""
         now = max(now, self._incidents_at)
-        active = {one.name: one for alerts in self._alerts.values() for one in alerts if one.active(now)}
+        listed = {one.name: one for alerts in self._alerts.values() for one in alerts}
+        active = {name: one for name, one in listed.items() if one.active(now)}
         new_window = now // self._size > self._incidents_at // self._size
         reports = [
             (one, "active") for name, one in active.items() if new_window or self._active.get(name) != one
@@ -105,14 +109,17 @@ class Translator:
             for one, status in reports
             for route in one.routes
         ]
-        return stamped(self._pack, INCIDENT, self._stream, readings, now)
+        plans = self._plans.readings(listed, now) if PLANNED in self.alert_sources else []
+        return stamped(self._pack, INCIDENT, self._stream, readings, now) + stamped(
+            self._pack, PLANNED, self._stream, plans, now
+        )
 
     def watermarks(self, source: str, time: float) -> list[Message]:
         """A watermark at the start of this time's window, unless one has been sent."""
         start = time // self._size * self._size
-        if start <= self._promised[source]:
+        if start <= self._declared[source]:
             return []
-        self._promised[source] = start
+        self._declared[source] = start
         return [watermark(source, self._stream, start)]
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from streamapp.domains import Pack
 from streamapp.errors import StreamappError
-from streamapp.sources.gtfs.feed import BUS, INCIDENT, MAX_FEED_BYTES, Translator, parse_feed
+from streamapp.sources.gtfs.feed import BUS, MAX_FEED_BYTES, Translator, parse_feed
 from streamapp.sources.http import HttpError, Web, shown
 from streamapp.sources.messages import Message
 
@@ -83,7 +83,9 @@ class Poller:
         if translator.has_alerts and feed.time is not None:
             # A feed of alerts may keep its timestamp for hours, while what it says still holds.
             now = feed.time + int(self._clock() - feed.seen)
-            messages += translator.incidents(now) + translator.watermarks(INCIDENT, now - self._lateness)
+            messages += translator.incidents(now)
+            for source in translator.alert_sources:
+                messages += translator.watermarks(source, now - self._lateness)
         if times := [one.time for one in self._feeds if one.trips and one.time is not None]:
             messages += translator.watermarks(BUS, min(times) - self._lateness)
         return messages

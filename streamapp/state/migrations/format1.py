@@ -40,7 +40,9 @@ class Format1:
         """Open windows name all that they hold, so they open under any pack of the same window size."""
         settings = self._settings or self._present
         window = settings["window"] | {"size": str(Duration(state["window_s"]))}
-        return _stage("windows", settings | {"window": window}, {"streams": state["streams"]})
+        nothing = {"announcements": msgspec.msgpack.encode(([], []))}
+        streams = {stream: own | nothing for stream, own in state["streams"].items()}
+        return _stage("windows", settings | {"window": window}, {"streams": streams})
 
     def pipeline(self, state: State) -> State:
         if not (settings := self._settings):
@@ -73,7 +75,9 @@ def _find_settings(domain: Domain, fingerprint: str) -> Settings | None:
             ontology = load_ontology(pack.ontology_paths)
             if _digest(_pack_digest(pack), ontology.fingerprint) == fingerprint:
                 reasoner = Reasoner(ontology)
-                return Domain(pack, ontology, reasoner, tuple(level_bounds(pack, reasoner))).settings
+                settings = Domain(pack, ontology, reasoner, tuple(level_bounds(pack, reasoner))).settings
+                del settings["usual"], settings["learning"]["ahead"]
+                return settings
     return None
 
 

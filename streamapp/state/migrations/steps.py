@@ -29,16 +29,35 @@ def _keep_assertions(drift: State) -> State:
 
 
 def _name_histories(features: State) -> State:
-    groups = features["settings"]["learning"]["features"]
-    return {**features["data"], "histories": dict(zip(groups, features["data"]["histories"], strict=True))}
+    groups, saved = features["settings"]["learning"]["features"], features["data"]["histories"]
+    histories = {name: own | {"features": groups[name]} for name, own in zip(groups, saved, strict=True)}
+    return {**features["data"], "histories": histories, "measures": [], "tamer": {}}
 
 
 def _name_inputs(models: State) -> State:
-    data = {**models["data"], "columns": _columns_of_version_1(models["settings"]["learning"])}
-    if online := data["online"]:
-        horizons = len(models["settings"]["target"]["horizons"])
-        data["online"] = online | {"windows": np.full(horizons, online["windows"])}
-    return data
+    target, data = models["settings"]["target"], models["data"]
+    steps = len(target["bounds"]) if len(target["bounds"]) > 1 else 0
+    online = data["online"] and data["online"] | {
+        "windows": np.full(len(target["horizons"]), data["online"]["windows"])
+    }
+    columns = _columns_of_version_1(models["settings"]["learning"])
+    return {**data, "online": online, "columns": columns, "steps_of": ["value"] * steps}
+
+
+def _make_room_for_the_usual(models: State) -> State:
+    """The samples of version 2 knew no usual value and no situation, and its intervals were not kept."""
+    data = models["data"]
+    samples, embedder = data["memory"]["samples"], data["embedder"]
+    usual = np.broadcast_to(samples["value"][:, None], samples["result"].shape)
+    counts = embedder["vocabulary"]["counts"]
+    vocabulary = embedder["vocabulary"] | {"misses": (counts.max() - counts) * (counts > 0)}
+    return {
+        **data,
+        "memory": data["memory"] | {"samples": samples | {"usual": usual}},
+        "embedder": embedder | {"vocabulary": vocabulary, "situations": {"situations": []}},
+        "calibration": {},
+        "waiting": [[*own, np.full((*own[2].shape, 2), np.nan)] for own in data["waiting"]],
+    }
 
 
 def _columns_of_version_1(learning: Settings) -> State:
@@ -66,4 +85,5 @@ _STEPS: list[tuple[str, int, Callable[[State], State]]] = [
     ("drift", 1, _keep_assertions),
     ("features", 1, _name_histories),
     ("models", 1, _name_inputs),
+    ("models", 2, _make_room_for_the_usual),
 ]

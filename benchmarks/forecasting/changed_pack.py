@@ -1,0 +1,60 @@
+"""What it costs Beijing's warm model when a class, a field and a horizon are added to the pack.
+
+python -m benchmarks.forecasting.changed_pack DATA/beijing
+"""
+
+import argparse
+import tempfile
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from benchmarks.forecasting.outcomes import Outcomes, snapshots_of
+from streamapp import Domain
+from streamapp.pipeline import Pipeline
+from streamapp.state import decode_state, encode_state
+
+# The files have no column to spare, so the new field reads the dew point again.
+PACK = """
+format = 1
+extends = "beijing"
+ontology = ["more.ttl"]
+target.horizons = ["6h", "12h", "18h", "24h"]
+sources.weather.fields.damp = {}
+sources.weather.measures.damp = { property = "damp" }
+sources.weather.files.columns.damp = "DEWP"
+learning.features.damp = { measures = ["damp"], lags = ["3h"], averages = ["1d"] }
+"""
+ONTOLOGY = """
+@prefix : <https://streamapp.example/beijing#> .
+@prefix owl: <http://www.w3.org/2002/07/owl#> .
+@prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
+:damp a owl:DatatypeProperty .
+[ a owl:Class ; owl:intersectionOf ( :Polluted :Calm ) ] rdfs:subClassOf :Choking .
+"""
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--at", type=datetime.fromisoformat, default="2014-03-01T00:00+08:00")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "pack.toml").write_text(PACK)
+        Path(folder, "more.ttl").write_text(ONTOLOGY)
+        plain, changed = Domain.load("beijing"), Domain.load(folder)
+    snapshots = snapshots_of(changed, options.data, options.at + timedelta(days=31))
+    month = [snapshot for snapshot in snapshots if snapshot.window_start >= options.at]
+
+    undisturbed, adapted = Pipeline(plain, "beijing"), Pipeline(changed, "beijing")
+    for snapshot in snapshots[: -len(month)]:
+        undisturbed.process(snapshot)
+    print(*adapted.restore(decode_state(encode_state(undisturbed.state()))), sep="\n")
+    before, after = Outcomes(undisturbed, plain, month), Outcomes(adapted, changed, month)
+    print("horizon  undisturbed  changed  persistence")
+    for horizon in changed.pack.target.horizons:
+        old = f"{before.macro_f1(horizon)[0]:.3f}" if horizon in plain.pack.target.horizons else "-"
+        print("{!s:>7} {:>12} {:8.3f} {:12.3f}".format(horizon, old, *after.macro_f1(horizon)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,31 @@
+"""Rows of state for a bounded number of entities."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamapp.state.arrays import Ints, Stored
+
+
+class Slots(Stored):
+    """Gives each entity a row. At the limit, a newcomer takes that of the entity unseen for longest."""
+
+    stored = ("entities",)
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self.entities: dict[str, int] = {}
+
+    def assign(self, entities: Sequence[str]) -> tuple[Ints, list[int]]:
+        """The entities' rows, and those among them that have a new owner."""
+        present = {entity: self.entities.pop(entity, -1) for entity in entities}
+        size = len(self.entities) + sum(slot >= 0 for slot in present.values())
+        fresh = []
+        for entity, slot in present.items():
+            if slot < 0:
+                full = size >= self._limit and self.entities
+                present[entity] = self.entities.pop(next(iter(self.entities))) if full else size
+                size += not full
+                fresh.append(present[entity])
+        self.entities |= present
+        return np.array(list(present.values()), np.int64), fresh

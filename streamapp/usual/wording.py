@@ -1,0 +1,66 @@
+"""The words that people use for entities, situations, measures and amounts."""
+
+import math
+from functools import lru_cache
+
+from streamapp.domains.domain import Domain
+from streamapp.usual.situations import Situation
+
+
+class Wording:
+    def __init__(self, domain: Domain) -> None:
+        self._pack, self._ontology, self._reasoner = domain.pack, domain.ontology, domain.reasoner
+        self.name = lru_cache(2 * domain.pack.limits.entities)(self._name)
+        self.situation = lru_cache(1024)(self._situation)
+        # Two digits of the narrowest level's width are as many as are worth saying.
+        gaps = [b - a for a, b in zip(domain.bounds, domain.bounds[1:], strict=False)] or [
+            abs(domain.bounds[0]) or 1
+        ]
+        self._decimals = max(0, 1 - math.floor(math.log10(min(gaps))))
+
+    def subject(self, entity: str) -> str:
+        """The name, after its kind if it is only a code, as in "Route 46A"."""
+        name = self.name(entity)
+        code = " " not in name and any(map(str.isdigit, name))
+        return f"{self._pack.target.kind.capitalize()} {name}" if code else name
+
+    def amount(self, value: float) -> str:
+        unit = self._pack.target.unit
+        if unit == "s" and abs(value) >= 90:
+            return f"{value / 60:.{int(abs(value) < 600)}f}".removesuffix(".0") + " min"
+        return f"{self._number(value)} {unit}".strip()
+
+    def value(self, value: float) -> str:
+        """As the pack puts it, such as "6 min late" for 360."""
+        wording = self._pack.wording
+        if value < 0 and wording.negative:
+            return wording.negative.replace("{}", self.amount(-value))
+        return wording.value.replace("{}", self.amount(value))
+
+    def measure(self, name: str) -> str:
+        """A measure as [learning.features] spells it, to begin a sentence with."""
+        kind, _, measure = name.rpartition(".")
+        label = (
+            self._pack.wording.measures.get(name)
+            or self._pack.wording.measures.get(measure)
+            or measure.replace("_", " ")
+        )
+        if name in self._pack.wording.measures and kind:
+            return label[:1].upper() + label[1:]
+        return f"The {kind.replace('_', ' ')}'s {label}" if kind else f"Its {label}"
+
+    def _number(self, value: float) -> str:
+        rounded = round(value, self._decimals)
+        return f"{rounded:,.{self._decimals}f}" if rounded else "0"
+
+    def _name(self, entity: str) -> str:
+        return self._ontology.labels.get(self._pack.individual(self._pack.target.kind, entity)) or entity
+
+    def _situation(self, situation: Situation) -> list[str]:
+        """The labels of the classes that no other among them implies."""
+        subsumes = self._reasoner.subsumes
+        return [
+            self._ontology.label(cls)
+            for place, cls in enumerate(situation)
+            if not any(subsumes(cls, other) for other in situation[place + 1 :])
+        ]

@@ -1,0 +1,42 @@
+"""The holidays that a snapshot carries."""
+
+from datetime import date, datetime, timedelta
+from functools import cache
+from zoneinfo import ZoneInfo
+
+from streamapp.domains import Pack
+
+
+def holidays_ahead(pack: Pack, window_start: int) -> dict[date, str]:
+    """From the window's local date to that of the longest horizon.
+
+    >>> from streamapp.domains import load_pack
+    >>> pack = load_pack("dublin", {"holidays": {"country": "IE"}})
+    >>> holidays_ahead(pack, int(datetime.fromisoformat("2025-12-24T20:00Z").timestamp()))
+    {datetime.date(2025, 12, 25): 'Christmas Day'}
+    """
+    settings, zone = pack.holidays, ZoneInfo(pack.timezone)
+    if not (settings.country or settings.dates):
+        return {}
+    first, last = (
+        datetime.fromtimestamp(window_start + s, zone).date() for s in (0, max(pack.target.horizons))
+    )
+    days = (first + timedelta(days) for days in range((last - first).days + 1))
+    named = (
+        (day, settings.dates.get(day, _public(settings.country, settings.region, day.year).get(day)))
+        for day in days
+    )
+    return {day: name for day, name in named if name is not None}
+
+
+@cache
+def _public(country: str, region: str, year: int) -> dict[date, str]:
+    if not country:
+        return {}
+    import holidays
+
+    regions = {name.upper(): name for name in holidays.country_holidays(country.upper()).subdivisions}
+    # Without a language, the names would follow the machine's locale.
+    return dict(
+        holidays.country_holidays(country.upper(), regions.get(region.upper()), year, language="en_US")
+    )

@@ -1,0 +1,93 @@
+"""Usual values: by time of day, day of the week and situation."""
+
+import random
+
+import numpy as np
+import pytest
+
+from streamapp.state import encode_state
+from streamapp.usual.situations import Situations
+from streamapp.usual.values import Moment, UsualValues
+from tests.learning.plant import NS
+from tests.usual.shop import rhythm, shop
+
+SLOWED, SHUT = ("Limited", "Slowed"), ("Limited", "Shut")
+
+
+@pytest.fixture
+def usual(tmp_path):
+    return UsualValues(shop(tmp_path).pack)
+
+
+def moment(hour, situation=(), entities=1):
+    day = hour // 24 % 7
+    return Moment(hour % 24 * 3600, day, day >= 5, [situation] * entities)
+
+
+def live(usual, hours, value, situation=()):
+    for hour in hours:
+        usual.learn(["a"], moment(hour, situation), np.array([value(hour)]))
+
+
+def read(usual, hour, situation=()):
+    return usual.read(["a"], [moment(hour, situation)]).value.item()
+
+
+def test_the_usual_knows_the_hour_the_weekend_and_each_weekday(usual):
+    def value(hour):
+        return rhythm(hour) + 30 * (hour % 168 == 4 * 24 + 22)
+
+    live(usual, range(168 * 12), value)
+    assert [read(usual, hour) for hour in range(168)] == pytest.approx([*map(value, range(168))], abs=4)
+
+
+def test_the_spread_is_that_of_the_noise(usual):
+    rng = random.Random(0)
+    live(usual, range(168 * 6), lambda hour: rhythm(hour) + rng.gauss(0, 3))
+    assert usual.read(["a"], [moment(hour) for hour in range(168)]).spread.mean() == pytest.approx(
+        3.3, abs=0.6
+    )
+
+
+def test_a_situation_fades_only_while_it_holds_and_hardly_touches_the_ordinary(usual):
+    live(usual, range(336), rhythm)
+    live(usual, range(336, 672), lambda _: 5, SHUT)
+    assert read(usual, 6) == pytest.approx(rhythm(6), abs=4)
+    live(usual, range(672, 168 * 30), rhythm)
+    assert read(usual, 6, SHUT) == pytest.approx(5, abs=4)
+
+
+def test_a_new_situation_backs_off_through_the_hierarchy(usual):
+    live(usual, range(336), rhythm)
+    assert read(usual, 6, SHUT) == pytest.approx(read(usual, 6))
+    live(usual, range(336, 672), lambda hour: rhythm(hour) - 25, SLOWED)
+    assert read(usual, 6, SHUT) == pytest.approx(rhythm(6) - 25, abs=4)
+    assert read(usual, 6, ("Elsewhere",)) == pytest.approx(rhythm(6), abs=4)
+
+
+def test_the_first_hours_of_a_situation_tell_on_the_rest_of_its_day(usual):
+    live(usual, range(336), rhythm)
+    live(usual, range(336, 344), lambda hour: rhythm(hour) - 25, SLOWED)
+    assert read(usual, 18, SLOWED) == pytest.approx(rhythm(18) - 25, abs=4)
+
+
+def test_an_hour_that_was_never_seen_has_no_usual(usual):
+    live(usual, range(12), rhythm)
+    assert usual.read(["a", "b"], [moment(24 + 3, entities=2), moment(18, entities=2)]).known.tolist() == [
+        [True, False],
+        [False, False],
+    ]
+
+
+def test_state_is_bounded_however_entities_and_situations_come_and_go(tmp_path):
+    usual, sizes = UsualValues(shop(tmp_path, limits={"entities": 4}).pack), []
+    for hour in range(200):
+        usual.learn([f"m{1000 + hour}"], moment(hour, (f"S{1000 + hour}",)), np.ones(1))
+        sizes.append(len(encode_state(usual.state())))
+    assert sizes[-1] == sizes[60]
+
+
+def test_situations_are_ordered_from_general_to_specific_whatever_the_pack_lists_first(tmp_path):
+    said = {"notices": {"n": {"machine": ["a"], "stage": ["Shut"]}}}
+    found = Situations(shop(tmp_path)).ahead(0, ["a", "b"], said, {})
+    assert found == [(NS + "Limited", NS + "Shut"), ()]
