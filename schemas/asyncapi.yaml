@@ -118,6 +118,15 @@ channels:
       record:
         bindings: {$ref: "#/components/messageBindings/byStream"}
         payload: {$ref: episodes.schema.json}
+  shifts:
+    address: "{prefix}.shifts"
+    description: Lasting changes in what is usual. Optional.
+    parameters:
+      prefix: {$ref: "#/components/parameters/prefix"}
+    messages:
+      record:
+        bindings: {$ref: "#/components/messageBindings/byStream"}
+        payload: {$ref: shifts.schema.json}
   predictions:
     address: "{prefix}.predictions"
     description: One forecast for each entity, window and horizon.
@@ -166,6 +175,7 @@ operations:
   send-snapshots: {action: send, channel: {$ref: "#/channels/snapshots"}}
   send-drift: {action: send, channel: {$ref: "#/channels/drift"}}
   send-episodes: {action: send, channel: {$ref: "#/channels/episodes"}}
+  send-shifts: {action: send, channel: {$ref: "#/channels/shifts"}}
   send-predictions: {action: send, channel: {$ref: "#/channels/predictions"}}
   send-scores: {action: send, channel: {$ref: "#/channels/scores"}}
   send-dead-letter: {action: send, channel: {$ref: "#/channels/dead-letter"}}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from streamapp.errors import StreamappError
 from streamapp.facts import Role, Type, Value
-from streamapp.records import DeadLetter, Drift, Episode, Prediction, Scores, Snapshot
+from streamapp.records import DeadLetter, Drift, Episode, Prediction, Scores, Shift, Snapshot
 
 if TYPE_CHECKING:
     from streamapp.domains.domain import Domain
@@ -42,6 +42,7 @@ __all__ = [
     "Scores",
     "SemanticClassifier",
     "SemanticDriftDetector",
+    "Shift",
     "Snapshot",
     "StreamappError",
     "Type",

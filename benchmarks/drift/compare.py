@@ -22,12 +22,17 @@ from benchmarks.drift.planting import SHAPES, Planted, plant, target_values
 from streamapp.domains import Pack
 from streamapp.domains.domain import Domain
 from streamapp.drift import DriftMonitor
+from streamapp.drift.shifts import ShiftMonitor
+from streamapp.drift.sudden.surprise import SurpriseMeter
 from streamapp.records import Drift, Episode, Origin, Snapshot
 from streamapp.sources.files import read_messages
 from streamapp.sources.simulator import Simulator
+from streamapp.usual import KnownAhead, Outlooks
 from streamapp.windowing import Ingest, Lifter
 
 FALSE_ALARMS = 0.05
+SURPRISES = 0.8
+"""Their share of our false alarms."""
 TUNING_STEPS = 9
 WARM_UP = 288
 SIMULATED_WINDOWS = 3_000
@@ -60,11 +65,23 @@ def windowed(pack: Pack, messages) -> list[Snapshot]:
     return [record for record in records if isinstance(record, Snapshot)]
 
 
-def verdicts(domain: Domain, snapshots: Sequence[Snapshot]):
-    lifter, monitor = Lifter(domain.pack), DriftMonitor(domain, domain.pack.name)
+def outlooks(domain: Domain, snapshots: Sequence[Snapshot]):
+    """The arguments of DriftMonitor.step for each snapshot, made as the pipeline makes them."""
+    known_ahead, lifter = KnownAhead(domain.pack), Lifter(domain.pack)
+    usual = Outlooks(domain, known_ahead)
+    shifts = ShiftMonitor(domain, domain.pack.name, usual)
     for snapshot in snapshots:
-        lifted = lifter.lift(snapshot)
-        yield monitor.step(lifted, domain.reasoner.materialise(lifted.assertions), snapshot.stale)
+        known_ahead.learn(snapshot)
+        lifted = lifter.lift(snapshot, known_ahead.at(int(snapshot.window_start.timestamp())))
+        closure = domain.reasoner.materialise(lifted.assertions)
+        outlook = usual.step(lifted, closure, snapshot.holidays)
+        shifts.step(snapshot, lifted, closure, outlook)
+        yield lifted, closure, snapshot.stale, outlook
+
+
+def verdicts(domain: Domain, snapshots: Sequence[Snapshot]):
+    monitor = DriftMonitor(domain, domain.pack.name)
+    return (monitor.step(*window) for window in outlooks(domain, snapshots))
 
 
 def semantic(domain: Domain, snapshots: Sequence[Snapshot]) -> Alarms:
@@ -89,18 +106,30 @@ def numeric(pack: Pack, make: Callable, per_entity: bool, snapshots: Sequence[Sn
     return alarms
 
 
+def ours_tuned(name: str | Path, snapshots: Sequence[Snapshot], counted: list[int]) -> Domain:
+    """Surprises get their share of the false alarms first, and significance gets the rest."""
+    seen = [outlook for *_, outlook in outlooks(Domain.load(name), snapshots)]
+    loud, quiet = 1.0, 33.0
+    for _ in range(TUNING_STEPS):
+        least = (loud + quiet) / 2
+        meter = SurpriseMeter(Domain.load(name, {"drift": {"min_surprise": least}}))
+        surprising = [bool(outlook and meter.update(outlook).largest >= least) for outlook in seen]
+        too_many = sum(surprising[index] for index in counted) > SURPRISES * FALSE_ALARMS * len(counted)
+        loud, quiet = (least, quiet) if too_many else (loud, least)
+    settings = {"min_surprise": quiet, "min_significance": 1.0}
+    found = list(verdicts(Domain.load(name, {"drift": settings}), snapshots))
+    loudest = sorted((math.inf if found[i].drifted else found[i].significance for i in counted), reverse=True)
+    settings["min_significance"] = loudest[int(FALSE_ALARMS * len(counted))] + 1e-6
+    return Domain.load(name, {"drift": settings})
+
+
 def tuned(
     name: str | Path, snapshots: Sequence[Snapshot], excused: set[int], amount: float
 ) -> dict[str, Detect]:
     """Each detector at its most sensitive setting that keeps to the false-alarm rate on these snapshots."""
     domain = Domain.load(name)
     counted = [index for index in range(len(snapshots)) if index not in excused]
-    significances = [verdict.significance for verdict in verdicts(domain, snapshots)]
-    loudest = sorted((significances[index] for index in counted), reverse=True)
-    minimum = loudest[int(FALSE_ALARMS * len(counted))] + 1e-6
-    detectors: dict[str, Detect] = {
-        "streamapp": partial(semantic, Domain.load(name, {"drift": {"min_significance": minimum}}))
-    }
+    detectors: dict[str, Detect] = {"streamapp": partial(semantic, ours_tuned(name, snapshots, counted))}
 
     # Each peer has one knob, from 0 (loud) to 1 (quiet), and tests at every value, as ours does.
     def adwin(knob: float) -> drift.ADWIN:
@@ -165,9 +194,9 @@ def compare_real(name: str, data: Path) -> None:
         for label, detect in detectors.items()
     }
     for shape in SHAPES:
+        group = 1 if shape == "single" else setup.group
         runs = [
-            plant(domain.pack, scored, WARM_UP, shape, setup.amount, setup.group, s)
-            for s in range(setup.seeds)
+            plant(domain.pack, scored, WARM_UP, shape, setup.amount, group, s) for s in range(setup.seeds)
         ]
         for label, detect in detectors.items():
             results = row([(detect(snapshots), planted) for snapshots, planted in runs])

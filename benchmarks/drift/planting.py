@@ -13,6 +13,7 @@ from streamapp.records import Snapshot
 SHAPES = {
     "step": [1.0] * 12,
     "ramp": [min(1.0, (window + 1) / 12) for window in range(18)],
+    "single": [1.0] * 12,
     "recurring": [1.0] * 4,
 }
 SPACING_WINDOWS = 72

@@ -1,7 +1,7 @@
 """Options of every command that speaks to Kafka."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +10,7 @@ import typer
 
 from streamapp.errors import StreamappError
 from streamapp.kafka.client.settings import KafkaSettings, read_security
-from streamapp.records import RESERVED_TOPICS
+from streamapp.records import RESERVED_TOPICS, Shift
 from streamapp.times import Duration
 
 _PANEL = "Kafka"
@@ -95,21 +95,22 @@ WEEK = Duration.parse("7d")
 
 def kafka_settings(
     domain: str,
-    sources: Iterable[str],
+    sources: Collection[str],
     broker: str,
     prefix: str | None = None,
     topic: list[str] | None = None,
     kafka_config: Path | None = None,
 ) -> KafkaSettings:
     """The settings that the four options above describe, for a pack's name and sources."""
-    known = [*sources, *RESERVED_TOPICS]
+    taken = frozenset([Shift.topic]).intersection(sources)
+    known = list(dict.fromkeys([*sources, *RESERVED_TOPICS, Shift.topic]))
     names = {}
     for pair in topic or []:
         name, _, value = pair.partition("=")
         if name not in known or not value:
             raise StreamappError(f"--topic {pair}: expected NAME=TOPIC, with NAME one of {', '.join(known)}")
         names[name] = value
-    settings = KafkaSettings(broker, prefix or domain, names, read_security(kafka_config))
+    settings = KafkaSettings(broker, prefix or domain, names, read_security(kafka_config), taken)
     topics = [settings.topic(name) for name in known]
     if shared := next((name for name in topics if topics.count(name) > 1), None):
         raise StreamappError(f"the topic {shared} cannot serve two purposes")

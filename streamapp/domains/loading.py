@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, NamedTuple, get_args, get_origin
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin
 
 import msgspec
 
@@ -16,6 +16,7 @@ from streamapp.times import Duration
 BUILT_IN = ("beijing", "dublin")
 MAX_BYTES = 1_048_576
 MAX_EXTENDS = 8
+Shape = TypeVar("Shape", bound=msgspec.Struct)
 
 
 class Release(NamedTuple):
@@ -40,13 +41,27 @@ def load_pack(
     path = _locate(domain, Path(), release)
     stated = _merge(release.defaults, _read(path, MAX_EXTENDS, release))
     settings = _merge(stated, {**(overrides or {}), "path": str(path)})
-    try:
-        pack: Pack = _convert(settings, Pack, "")
-    except _Refused as refused:
-        raise StreamappError(f"{path}: {refused.args[0]}") from None
+    pack = convert_settings(settings, Pack, path)
     if mistakes := list(broken_references(pack)):
         raise StreamappError("\n".join(f"{path}: {mistake}" for mistake in mistakes))
     return pack
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_BYTES:
+        raise StreamappError(f"{path}: settings may take at most {MAX_BYTES:,} bytes")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise StreamappError(f"{path}: not TOML in UTF-8: {error}") from None
+
+
+def convert_settings(settings: Mapping[str, Any], shape: type[Shape], path: Path) -> Shape:
+    try:
+        converted: Shape = _convert(settings, shape, "")
+    except _Refused as refused:
+        raise StreamappError(f"{path}: {refused.args[0]}") from None
+    return converted
 
 
 class _Refused(Exception):  # noqa: N818
@@ -64,12 +79,7 @@ def _locate(domain: str | Path, base: Path, release: Release) -> Path:
 
 
 def _read(path: Path, extends_left: int, release: Release) -> dict[str, Any]:
-    if path.stat().st_size > MAX_BYTES:
-        raise StreamappError(f"{path}: a pack's settings may take at most {MAX_BYTES:,} bytes")
-    try:
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise StreamappError(f"{path}: not TOML in UTF-8: {error}") from None
+    settings = read_settings(path)
     if settings.get("format") != FORMAT:
         raise StreamappError(f"{path}: format: this version reads packs that begin with `format = {FORMAT}`")
     files = settings.get("ontology", [])

@@ -132,6 +132,17 @@ class DriftSettings(Struct, frozen=True, kw_only=True):
     ignore: tuple[str, ...] = ()
     """Classes and properties that are never evidence."""
     max_evidence: Count = 20
+    method: Literal["usual", "literal"] = "usual"
+    """Whether changes are judged against the usual, or only against the latest windows, as in the paper."""
+    min_surprise: Annotated[float, Meta(gt=0)] = 10
+    """In spreads: how far one entity, or all together, must be from the expected to drift on that alone."""
+
+
+class ShiftSettings(Struct, frozen=True, kw_only=True):
+    threshold: Annotated[float, Meta(gt=0)] = 4
+    """How much evidence a shift needs, in spreads of a day's departure. `inf` raises no shift of level."""
+    catch_up: bool = True
+    """After a shift, move the usual values at once."""
 
 
 class Pack(Struct, frozen=True, kw_only=True):
@@ -154,6 +165,7 @@ class Pack(Struct, frozen=True, kw_only=True):
     holidays: Holidays = field(default_factory=Holidays)
     usual: UsualSettings = UsualSettings()
     drift: DriftSettings = DriftSettings()
+    shifts: ShiftSettings = ShiftSettings()
     learning: Learning = field(default_factory=Learning)
     limits: Limits = Limits()
     path: str = ""

@@ -1,14 +1,21 @@
 """Plain sentences about drift, made from the ontology's labels."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from streamapp.domains.domain import Domain
-from streamapp.facts import Entailment, Type
+from streamapp.facts import Entailment, Type, name_of
 from streamapp.reasoning import Explanation, Ontology
 from streamapp.records import Clash
+from streamapp.usual import Outlook
+from streamapp.usual.scales import expand
+from streamapp.usual.wording import Wording
+from streamapp.windowing import LiftedWindow
 
 NAMED = 3
+RISE, FALL = "urn:streamapp:SurprisingRise", "urn:streamapp:SurprisingFall"
+"""The classes, in evidence, of an entity that has moved far more than its usual leads one to expect."""
 
 
 def readable_clash(explanation: Explanation, ontology: Ontology) -> Clash:
@@ -27,42 +34,73 @@ def listing(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
-def summary(new: Sequence[Entailment], clashes: Mapping[Entailment, Explanation], domain: Domain) -> str:
-    """The commonest new conclusion that clashes, the commonest other one, and what the first contradicts."""
-    ontology = domain.ontology
-    by_class: dict[str, list[Type]] = defaultdict(list)
-    for fact in new:
-        if isinstance(fact, Type):
-            by_class[fact.cls].append(fact)
-    commonest = sorted(by_class, key=lambda cls: -len(by_class[cls]))
-    clashing = [cls for cls in commonest if any(fact in clashes for fact in by_class[cls])]
-    # A class that follows from a more specific new one adds nothing.
-    telling = [
-        cls
-        for cls in commonest
-        if cls not in clashing
-        and not any(other != cls and domain.reasoner.subsumes(cls, other) for other in by_class)
-    ]
-    chosen = (clashing[:1] + telling)[:2]
-    by_subjects: dict[frozenset[str], list[str]] = defaultdict(list)
-    for cls in chosen:
-        by_subjects[frozenset(fact.subject for fact in by_class[cls])].append(cls)
-    clauses = [
-        _clause([ontology.label(fact.subject) for fact in by_class[same[0]]], [*map(ontology.label, same)])
-        for same in by_subjects.values()
-    ] or [ontology.describe(new[0])]
-    sentence = "; ".join(clauses) + "."
-    for fact in [*(by_class[clashing[0]] if clashing else ()), *clashes]:
-        earlier = [other for other in clashes[fact].assertions if other != fact] if fact in clashes else []
-        if earlier:
-            described = listing([ontology.describe(other) for other in earlier])
-            return f"{sentence} “{ontology.describe(fact)}” contradicts the earlier “{described}”."
-    return sentence
+class Story:
+    """What can be said of one drifting window. It names each entity once."""
 
+    def __init__(self, domain: Domain, words: Wording, lifted: LiftedWindow, outlook: Outlook | None) -> None:
+        self._domain, self._words, self._kind = domain, words, domain.pack.target.kind
+        self._keys = {iri: key for iri, (kind, key) in lifted.individuals.items() if kind == self._kind}
+        self._values: dict[str, tuple[float, float]] = {}
+        if outlook:
+            usual = expand(outlook.usual.value[0], domain.pack.learning.knee).clip(*domain.pack.target_span)
+            pairs = zip(
+                outlook.values.tolist(), np.where(outlook.usual.known[0], usual, np.nan).tolist(), strict=True
+            )
+            self._values = dict(zip(outlook.entities, pairs, strict=True))
 
-def _clause(subjects: Sequence[str], classes: Sequence[str]) -> str:
-    """
-    >>> _clause(["15", "46A"], ["Stopped", "falling behind"])
-    '15 and 46A are now Stopped, and falling behind'
-    """
-    return f"{listing(subjects)} {'is' if len(subjects) == 1 else 'are'} now {', and '.join(classes)}"
+    def describe(self, fact: Entailment) -> str:
+        if name_of(fact) in (RISE, FALL):
+            return f"{self._subject(fact.subject)} {self._moved([fact])} is {self._size([fact.subject])}"
+        return self._domain.ontology.describe(fact)
+
+    def summary(self, entities: Sequence[str], new: Mapping[str, Sequence[Entailment]]) -> str:
+        """`new` has what has become true of the few entities to name."""
+        sentences = []
+        for iri, facts in new.items():
+            classes, size = self._classes(facts), self._size([iri])
+            now = f"now {' and '.join(classes)}" if classes else ""
+            said = f"is {', '.join(filter(None, [now, size]))}" if now or size else "has changed"
+            sentences.append(" ".join(filter(None, [self._subject(iri), self._moved(facts), said])) + ".")
+        if rest := entities[len(new) :]:
+            kinds = self._kind + "s" * (len(rest) > 1) if rest[0] in self._keys else ""
+            count = f"{len(rest):,} more" if len(rest) > 1 else "One more"
+            size = self._size(rest)
+            said = f"{'are' if len(rest) > 1 else 'is'} {size}" if size else "changed too"
+            sentences.append(" ".join(filter(None, [count, kinds, said])) + ".")
+        return " ".join(sentences)
+
+    @staticmethod
+    def _moved(facts: Sequence[Entailment]) -> str:
+        names = set(map(name_of, facts))
+        return "has risen and" if RISE in names else "has fallen and" if FALL in names else ""
+
+    def _subject(self, iri: str) -> str:
+        return self._words.subject(self._keys[iri]) if iri in self._keys else self._domain.ontology.label(iri)
+
+    def _size(self, iris: Sequence[str]) -> str:
+        """Of their mean, if they have values and all lie on one side of their usual."""
+        pairs = np.array(
+            [self._values[key] for iri in iris if (key := self._keys.get(iri, "")) in self._values]
+        )
+        if len(pairs) < len(iris):
+            return ""
+        value, usual = pairs.mean(0).tolist()
+        if np.isnan(usual):
+            return self._words.value(value) + " on average" * (len(iris) > 1)
+        if len(set(np.sign(np.diff(pairs)).ravel().tolist())) > 1:
+            return ""
+        return self._words.against(value, usual, "their" if len(iris) > 1 else "its") + " on average" * (
+            len(iris) > 1
+        )
+
+    def _classes(self, facts: Sequence[Entailment]) -> list[str]:
+        """The level first. A class that follows from another adds nothing."""
+        pack, subsumes = self._domain.pack, self._domain.reasoner.subsumes
+        classes = [fact.cls for fact in facts if isinstance(fact, Type) and fact.cls not in (RISE, FALL)]
+        telling = [
+            cls
+            for cls in classes
+            if not any(subsumes(cls, other) and not subsumes(other, cls) for other in classes)
+        ]
+        telling.sort(key=lambda cls: cls not in map(pack.iri, pack.target.levels))
+        return [self._domain.ontology.label(cls) for cls in telling[:2]]

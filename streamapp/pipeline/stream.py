@@ -11,12 +11,13 @@ from threadpoolctl import ThreadpoolController
 
 from streamapp.domains.domain import Domain
 from streamapp.drift import DriftMonitor, Verdict, readable_clash
+from streamapp.drift.shifts import ShiftMonitor
 from streamapp.errors import StreamappError
 from streamapp.facts import Type
 from streamapp.learning import Forecaster
 from streamapp.learning.embedding.batches import Batch
 from streamapp.reasoning import Materialisation
-from streamapp.records import LearnerRecord, Record, Scores, Snapshot, record_id
+from streamapp.records import LearnerRecord, Record, Scores, Shift, Snapshot, record_id
 from streamapp.state import State
 from streamapp.state.migrations import migrate
 from streamapp.state.versions import Outcome, Stage, open_stage, save_stage
@@ -35,6 +36,7 @@ class Prepared(NamedTuple):
     closure: Materialisation
     outlook: Outlook | None
     verdict: Verdict
+    shifts: list[Shift]
     batch: Batch | None
     """Like the outlook, None if no entity has a level."""
 
@@ -47,10 +49,12 @@ class Pipeline:
         self._known_ahead, self._lifter = KnownAhead(domain.pack), Lifter(domain.pack)
         self._outlooks = Outlooks(domain, self._known_ahead)
         self._monitor = DriftMonitor(domain, stream)
+        self._shifts = ShiftMonitor(domain, stream, self._outlooks)
         self.forecaster = Forecaster(domain, stream, self._outlooks)
         self._threads = ThreadpoolController()
         self._stages: list[Stage] = [self._known_ahead, self._lifter, self._monitor, self._monitor.episodes]
-        self._stages += [self.forecaster.batcher.features, self.forecaster, self._outlooks]
+        self._stages += [self.forecaster.batcher.features, self.forecaster, self._outlooks, self._shifts]
+        self._stages += [self._monitor.surprises]
         self.entailed: Counter[str] = Counter()
         """How often each class was entailed, since this object was made."""
         self.seconds = dict.fromkeys(("lift", "reason", "usual", "drift", "learn"), 0.0)
@@ -88,16 +92,17 @@ class Pipeline:
         with self._timed("usual"):
             outlook = self._outlooks.step(lifted, closure, snapshot.holidays)
         with self._timed("drift"):
-            verdict = self._monitor.step(lifted, closure, snapshot.stale)
+            verdict = self._monitor.step(lifted, closure, snapshot.stale, outlook)
+            shifts = self._shifts.step(snapshot, lifted, closure, outlook)
         with self._timed("learn"):
-            drift = max(verdict.significance, 1e-6) if verdict.drifted else 0
+            drift = max(round(verdict.literal.significance, 6), 1e-6) if verdict.literal.drifted else 0
             batch = outlook and self.forecaster.batcher.batch(lifted, closure, outlook, drift)
-        return Prepared(lifted, closure, outlook, verdict, batch)
+        return Prepared(lifted, closure, outlook, verdict, shifts, batch)
 
     def process(self, snapshot: Snapshot) -> list[Record]:
         # More threads are far slower on matrices this small, and would change the last bits of sums.
         with self._threads.limit(limits=1):
-            lifted, closure, outlook, verdict, batch = self.prepare(snapshot)
+            lifted, closure, outlook, verdict, shifts, batch = self.prepare(snapshot)
             with self._timed("learn"):
                 step = self.forecaster.step(batch, outlook)
         scores = Scores(
@@ -113,7 +118,7 @@ class Pipeline:
                 for explanation in closure.contradictions[:MAX_CONTRADICTIONS]
             ],
         )
-        records: list[LearnerRecord] = [*verdict.records, *step.predictions, scores]
+        records: list[LearnerRecord] = [*verdict.records, *shifts, *step.predictions, scores]
         for record in records:
             record.model = self._domain.fingerprint
         return [*records]

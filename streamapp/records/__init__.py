@@ -13,12 +13,14 @@ from streamapp.records.forecast import (
     WeightedEntailment,
 )
 from streamapp.records.ingest import Announcement, Cause, DeadLetter, Observation, Origin, Snapshot
+from streamapp.records.shifts import Shift
 from streamapp.records.status import Status
 
-OUTPUTS: tuple[type[Record], ...] = (Snapshot, Drift, Episode, Prediction, Scores, DeadLetter, Status)
+OUTPUTS: tuple[type[Record], ...] = (Snapshot, Drift, Episode, Shift, Prediction, Scores, DeadLetter, Status)
 STATE = "state"
 """The workers' own topic."""
-RESERVED_TOPICS = (*(record.topic for record in OUTPUTS), STATE)
+RESERVED_TOPICS = (*(record.topic for record in OUTPUTS if record is not Shift), STATE)
+"""No source may be called so. One called `shifts` keeps its topic, and shifts then go unpublished."""
 
 __all__ = [
     "OUTPUTS",
@@ -42,6 +44,7 @@ __all__ = [
     "Reasons",
     "Record",
     "Scores",
+    "Shift",
     "Snapshot",
     "Status",
     "WeightedEntailment",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamapp.state.arrays import Ints, Stored
+from streamapp.state.arrays import Floats, Ints, Stored
 
 
 class Slots(Stored):
@@ -29,3 +29,11 @@ class Slots(Stored):
                 fresh.append(present[entity])
         self.entities |= present
         return np.array(list(present.values()), np.int64), fresh
+
+
+def cleared(array: Floats, rows: Sequence[int]) -> Floats:
+    """The array with those rows set to 0, and grown to hold them if need be."""
+    if (missing := max(rows, default=-1) + 1 - len(array)) > 0:
+        array = np.concatenate([array, np.zeros((missing, *array.shape[1:]), array.dtype)])
+    array[list(rows)] = 0
+    return array

@@ -102,6 +102,15 @@ class Outlooks:
     ) -> list[Situation]:
         return self._situations.ahead(time, entities, self.known_ahead.at(time), holidays)
 
+    def catch_up(self, entities: Sequence[str], departures: Floats) -> None:
+        """Moves the entities' usual values by departures that have lasted, in the situation last seen."""
+        last = {
+            entity: own
+            for _, names, moment, _ in self._unlearned
+            for entity, own in zip(names, moment.situations, strict=True)
+        }
+        self.values.move(entities, [last.get(entity, ()) for entity in entities], departures)
+
     def know(self, entities: Sequence[str], windows: int) -> None:
         """Counts these entities as seen in so many windows."""
         self._count(entities, windows)

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from streamapp.domains.domain import Domain
 from streamapp.state.arrays import Floats, Stored
 
 WILD_RANGES = 5
 TRUSTED_AFTER = 6
-WILD_QUARTILES = 200
+WILD_QUARTILES = 15
 """Until a range can be trusted, a value is measured against those of the other entities."""
 
 
@@ -60,3 +61,9 @@ class Tamer(Stored):
         self.windows += ~np.isnan(rows).all(0)
         self.exceeded = np.asarray(wild.any(0))
         return tamed
+
+
+def resolution(domain: Domain) -> float:
+    """The least difference worth noticing, on this scale: a fiftieth of the narrowest level."""
+    cuts = compress(np.array(domain.bounds), domain.pack.learning.knee)
+    return float(np.diff(cuts).min() if len(cuts) > 1 else abs(cuts[0]) or 1) / 50

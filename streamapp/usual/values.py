@@ -8,7 +8,7 @@ import numpy as np
 
 from streamapp.domains import Pack
 from streamapp.state.arrays import Bools, Floats, Ints, Stored
-from streamapp.state.slots import Slots
+from streamapp.state.slots import Slots, cleared
 from streamapp.usual.profiles import DAY, MOST_BINS
 from streamapp.usual.situations import Situation
 
@@ -19,11 +19,13 @@ SITUATIONS_PER_ENTITY = 8
 TRUST_PER_DAY = 1.2
 """One day's value moves the usual 70% of the way from what it backs off to."""
 OTHER_SITUATIONS = 0.03
-"""How much a day in any situation says about the ordinary one, once that has some days of its own."""
+"""How much a day says about a more general situation, once that has had OWN_DAYS of its own."""
+OWN_DAYS = 1.5
 WEEKDAY_HALF_LIFE = 10
 WEEKDAY_PRIOR = 1.5
 SPREAD_PRIOR = 4
 OVERALL_HALF_LIFE_DAYS = 3
+DAYS_AFTER_A_SHIFT = 3
 MOST_SPREADS = 3
 """A value that is further from the usual counts as this far, for the weekday and the spread."""
 
@@ -55,7 +57,7 @@ class Usual(NamedTuple):
 class _Table(Stored):
     """Fading sums, with a row for each entity or for each entity in a situation. Counts come first."""
 
-    stored = ("slots", "by_time", "by_weekday", "overall")
+    stored = ("slots", "by_time", "by_weekday", "overall", "own_days")
 
     def __init__(self, limit: int, bins: int, hours: int) -> None:
         self.slots = Slots(limit)
@@ -64,6 +66,8 @@ class _Table(Stored):
         self.by_weekday: Floats = np.zeros((1, (HOLIDAY + 1) * hours, 2), np.float32)
         self.overall: Floats = np.zeros((1, 4))
         """As `by_time`, over all times. Its values are differences from the more general situation."""
+        self.own_days: Floats = np.zeros(1)
+        """Those on which this very situation held, and no more specific one."""
 
     def find(self, keys: Sequence[str]) -> Ints:
         """Row 0 stays empty, for those that have none."""
@@ -73,11 +77,7 @@ class _Table(Stored):
     def claim(self, keys: Sequence[str]) -> Ints:
         rows, fresh = self.slots.assign(keys)
         for name in self.stored[1:] if fresh else ():
-            array = getattr(self, name)
-            if (missing := max(fresh) + 2 - len(array)) > 0:
-                array = np.concatenate([array, np.zeros((missing, *array.shape[1:]), array.dtype)])
-            array[np.add(fresh, 1)] = 0
-            setattr(self, name, array)
+            setattr(self, name, cleared(getattr(self, name), [row + 1 for row in fresh]))
         return rows + 1
 
 
@@ -117,7 +117,12 @@ class UsualValues(Stored):
         weekday_news = np.column_stack([known, known * (departure + usual.weekday[0])])
         cell, weekday_cell = self._cell(moment, moment.day_off), self._weekday_cell(moment)
 
-        def update(table: _Table, rows: Ints, own: Ints | slice, weights: Floats, general: Floats) -> None:
+        depths = np.array([len(situation) for situation in moment.situations])
+
+        def update(table: _Table, rows: Ints, own: Ints | slice, depth: int, general: Floats) -> None:
+            exact = depths[own] == depth
+            table.own_days[rows] += exact / self._windows_a_day
+            weights = np.where(exact | (table.own_days[rows] < OWN_DAYS), 1, OTHER_SITUATIONS)
             share = weights[:, None] / self._windows_a_day
             _fade(table.by_time, (rows, cell), news[own], share * self._bins, self._half_life)
             _fade(
@@ -131,20 +136,36 @@ class UsualValues(Stored):
             differences[:, 1] -= np.where(np.isnan(general), values[own], general)
             _fade(table.overall, (rows,), differences, share, OVERALL_HALF_LIFE_DAYS)
 
-        rows = self.ordinary.claim(entities)
-        situated = np.array([bool(situation) for situation in moment.situations])
-        weights = np.where(situated & (self.ordinary.by_time[rows, cell, 0] >= 2), OTHER_SITUATIONS, 1)
-        update(self.ordinary, rows, slice(None), weights, np.zeros(len(rows)))
+        update(self.ordinary, self.ordinary.claim(entities), slice(None), 0, np.zeros(len(entities)))
         for depth, general in enumerate(more_general):
-            own = np.array([n for n, situation in enumerate(moment.situations) if len(situation) > depth])
-            rows = self.situated.claim([_key(entities[n], moment.situations[n], depth) for n in own])
-            update(self.situated, rows, own, np.ones(len(own)), general[0, own])
+            own = np.flatnonzero(depths > depth)
+            rows = self.situated.claim([_key(entities[n], moment.situations[n], depth) for n in own.tolist()])
+            update(self.situated, rows, own, depth + 1, general[0, own])
+
+    def move(self, entities: Sequence[str], situations: Sequence[Situation], amounts: Floats) -> None:
+        """Moves the usual of each entity's situation, at every time of day, and makes it quicker to learn."""
+        keys = [
+            _key(entity, own, len(own) - 1) if own else ""
+            for entity, own in zip(entities, situations, strict=True)
+        ]
+        ordinary = ["" if key else entity for entity, key in zip(entities, keys, strict=True)]
+        for table, rows in (
+            (self.ordinary, self.ordinary.find(ordinary)),
+            (self.situated, self.situated.find(keys)),
+        ):
+            rows, own = rows[rows > 0], amounts[rows > 0]
+            sums = table.by_time[rows]
+            # The day that showed the shift has been learned already.
+            sums[..., 1] += (sums[..., 0] - 1).clip(0) * own[:, None]
+            sums[..., :2] *= DAYS_AFTER_A_SHIFT / np.maximum(sums[..., :1], DAYS_AFTER_A_SHIFT)
+            table.by_time[rows] = sums
 
     def adopt(self, entities: Sequence[str], counts: Floats, sums: Floats) -> None:
         """Takes ordinary profiles, by entity and by time on working days and then days off."""
         rows = self.ordinary.claim(entities)
         self.ordinary.by_time[rows, :, 0], self.ordinary.by_time[rows, :, 1] = counts, sums
         self.ordinary.overall[rows, 0], self.ordinary.overall[rows, 1] = counts.mean(1), sums.mean(1)
+        self.ordinary.own_days[rows] = counts.max(1)
 
     def rescale(self, convert: Callable[[Floats], Floats]) -> None:
         """Moves the averages to another scale. Spreads and weekdays are learned again."""

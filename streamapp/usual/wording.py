@@ -4,7 +4,16 @@ import math
 from functools import lru_cache
 
 from streamapp.domains.domain import Domain
+from streamapp.facts import Fact, Role, Type
 from streamapp.usual.situations import Situation
+
+_SHARES = (
+    (0.42, "half"),
+    (0.29, "a third of"),
+    (0.225, "a quarter of"),
+    (0.15, "a fifth of"),
+    (0.08, "a tenth of"),
+)
 
 
 class Wording:
@@ -36,6 +45,25 @@ class Wording:
         if value < 0 and wording.negative:
             return wording.negative.replace("{}", self.amount(-value))
         return wording.value.replace("{}", self.amount(value))
+
+    def against(self, value: float, usual: float, whose: str = "its") -> str:
+        """The size of a departure: a ratio, where that is large and the target cannot be negative."""
+        ratio = value / usual if self._pack.target_span[0] >= 0 and self._number(usual) != "0" else 1
+        if ratio >= 1.8:
+            return f"at {ratio:.{int(ratio < 10)}f}".removesuffix(".0") + f" times {whose} usual"
+        if ratio < 0.58:
+            share = next((name for least, name in _SHARES if ratio >= least), "under a tenth of")
+            return f"at {share} {whose} usual"
+        if self._number(abs(value - usual)) == "0":
+            return f"at {whose} usual"
+        return f"{self.amount(abs(value - usual))} {'above' if value > usual else 'below'} {whose} usual"
+
+    def predicate(self, fact: Fact) -> str:
+        """What a fact says of its subject, such as that it is affected by the bridge works."""
+        label = self._ontology.label
+        if isinstance(fact, Type):
+            return f"is {label(fact.cls)}"
+        return f"{label(fact.property)} {label(fact.object) if isinstance(fact, Role) else fact.value}"
 
     def measure(self, name: str) -> str:
         """A measure as [learning.features] spells it, to begin a sentence with."""

@@ -94,7 +94,7 @@ class Ingest:
             # A busy topic is often a moment behind. Longer is a backlog or an outage, not silence.
             if now - since >= SPARSE_WAIT_S:
                 for windows in self._streams.values():
-                    windows.restart_idle_time(source)
+                    windows.note_backlog(source)
         return [snapshot for windows in self._streams.values() for snapshot in windows.tick(now, caught_up)]
 
     def lead(self, source: str) -> int:

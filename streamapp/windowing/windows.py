@@ -41,7 +41,7 @@ class StreamWindows:
         """Take readings that share a time: all of them or, with a RefusalError, none."""
         start = int(time // self._size) * self._size
         clock, limits = self._clocks[source], self._pack.limits
-        self.restart_idle_time(source)
+        self._restart_idle_time(source)
         if self._types[source].source.known_ahead:
             self._announcements.add(
                 [announcement(source, self._types[source], time, one) for one in readings]
@@ -70,18 +70,11 @@ class StreamWindows:
         self._held += len(bucket)
 
     def declare_watermark(self, source: str, time: float) -> None:
-        self.restart_idle_time(source)
+        self._restart_idle_time(source)
         self._clocks[source].declare_watermark(time)
 
     def close_complete(self) -> list[Snapshot]:
-        """A source of facts known ahead that has never spoken is not waited for.
-
-        Topics are read side by side, so there it takes `tick` to know that nothing is on its way.
-        """
-        unheard = self._pack.known_ahead.keys() - self._announcements.spoken if self._ordered else ()
-        return self._close(
-            min([clock.watermark for name, clock in self._clocks.items() if name not in unheard])
-        )
+        return self._close(min([clock.watermark for clock in self._waited_for().values()]))
 
     def tick(self, now: float, caught_up: Collection[str]) -> list[Snapshot]:
         """Pass sources that are idle: read to their end, and silent for long enough."""
@@ -90,7 +83,7 @@ class StreamWindows:
         if not self._open:
             return []
         snapshots = self._close(self._idle_end(now, caught_up))
-        if all(source in caught_up for source in self._clocks):
+        if all(source in caught_up for source in self._waited_for()):
             snapshots += self._close(self._quiet_end(now, now - self._quiet_since))
         return snapshots
 
@@ -103,7 +96,9 @@ class StreamWindows:
         """The sources, idle or not, that the first open window still needs."""
         first_end = min(self._open, default=math.inf) + self._size
         return {
-            source for source, clock in self._clocks.items() if self._open and clock.watermark < first_end
+            source
+            for source, clock in self._waited_for().items()
+            if self._open and clock.watermark < first_end
         }
 
     def forget_from(self, source: str, time: float) -> None:
@@ -114,14 +109,26 @@ class StreamWindows:
                 buckets[source] = bucket.before(time)
                 self._held -= len(bucket) - len(buckets[source])
 
-    def restart_idle_time(self, source: str) -> None:
+    def note_backlog(self, source: str) -> None:
+        if source in self._waited_for():
+            self._restart_idle_time(source)
+
+    def _restart_idle_time(self, source: str) -> None:
         self._waiting_since.pop(source, None)
         self._quiet_since = None
+
+    def _waited_for(self) -> dict[str, SourceClock]:
+        """Not a source of facts known ahead that has never spoken.
+
+        But where topics are read side by side, it takes `tick` to know that nothing of it is on its way.
+        """
+        unheard = self._pack.known_ahead.keys() - self._announcements.spoken if self._ordered else ()
+        return {name: clock for name, clock in self._clocks.items() if name not in unheard}
 
     def _idle_end(self, now: float, caught_up: Collection[str]) -> float:
         """How far the stream has come without its idle sources. Never past the last open window."""
         window, sources = self._pack.window, self._pack.sources
-        watermarks = {name: clock.watermark for name, clock in self._clocks.items()}
+        watermarks = {name: clock.watermark for name, clock in self._waited_for().items()}
         # A sparse source may declare years of silence, which says nothing of the others.
         front = max(
             (time for name, time in watermarks.items() if not sources[name].often_silent), default=-math.inf

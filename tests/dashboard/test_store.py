@@ -25,7 +25,6 @@ GOOD = prediction(0, "7")
         (scores(0).to_json(), "missing required field"),
         (replace(GOOD, schema_version=2).to_json(), "schema_version is 2"),
         (replace(GOOD, label="Hazardous").to_json(), "not a level of dublin; check --domain"),
-        (replace(GOOD, horizon_s=7).to_json(), "not a horizon of dublin"),
         (replace(GOOD, window_start=at(0).replace(tzinfo=None)).to_json(), "no zone"),
         (replace(GOOD, window_start=datetime.max.replace(tzinfo=UTC)).to_json(), "implausible"),
         (replace(GOOD, expected=1e300).to_json(), "too large"),
@@ -106,3 +105,11 @@ def test_a_stream_that_starts_again_from_earlier_replaces_what_was_shown(dashboa
     assert dashboard.get("state")["episode"] is None
     observed = dashboard.get("entity", name="7")["observed"]
     assert [(point["level"], point["value"]) for point in observed] == [(1, 120), (3, 400.1)]
+
+
+def test_records_from_before_a_horizon_was_removed_still_count(dashboard):
+    older = scores(0, {"7": "Low"})
+    older.horizons.append(replace(older.horizons[0], horizon_s=7))
+    dashboard.add(replace(GOOD, horizon_s=7), older)
+    overview = dashboard.get("overview")
+    assert (overview["skipped"], dashboard.get("entity", name="7")["latest"]) == (0, None)

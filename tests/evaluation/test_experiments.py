@@ -43,7 +43,7 @@ def test_a_young_model_knows_nothing_of_the_time_before_it(recording):
     start = recording.windows[0] + 60
     young = run_learner(recording, {}, quietly, young_from=start)
     first, before = recording.windows == start, recording.windows < start
-    assert (young.labels[:, first] == recording.levels[first]).all()
+    assert (young.probabilities[:, first].argmax(-1) == recording.levels[first]).all()
     assert young.probabilities[:, ~before].sum(-1) == pytest.approx(1, abs=1e-5)
     assert not young.probabilities[:, before].any()
 

@@ -26,7 +26,7 @@ from tests.kafka.broker import wait_until
 ROOT = Path(__file__).parents[2]
 STREAMAPP = [sys.executable, "-P", "-c", "from streamapp.cli.main import main; main()"]
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-EXACTLY_ONCE = ("snapshots", "predictions", "drift", "episodes", "scores", "dead-letter")
+EXACTLY_ONCE = ("snapshots", "predictions", "drift", "episodes", "shifts", "scores", "dead-letter")
 
 
 def streamapp(*arguments, env=None, timeout=600, cwd=None):

@@ -95,7 +95,11 @@ def test_streams_that_wait_for_each_others_sources_do_not_deadlock(scenario):
             for message in weather(stream, 40)
         ]
 
-    ends = [watermark("incident", stream, START.timestamp() + 86_400) for stream in "ab"]
+    ends = [
+        watermark(source, stream, START.timestamp() + 86_400)
+        for stream in "ab"
+        for source in ("incident", "planned")
+    ]
     rig = Rig(scenario.domain, [*ends, *weather("a", 40), *weather("b", 40), *buses("b"), *buses("a")])
     rig.run(turns=60)
     assert rig.done

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import msgspec
 import pytest
@@ -105,17 +106,21 @@ def test_a_rebuild_for_new_levels_keeps_the_warm_start(scenario, deployment, tmp
     )
 
 
-def test_a_deployment_that_lacks_the_topic_for_facts_known_ahead_goes_on_and_says_so(
-    broker, scenario, tmp_path
-):
+def test_a_deployment_that_lacks_the_newer_topics_goes_on_and_says_so(broker, scenario, tmp_path):
     with Deployment(broker, scenario.domain, tmp_path, create=False) as deployment:
         deployment.pack.sources.pop("planned")
-        create_all(deployment.admin, deployment.settings, deployment.pack.sources, Layout())
+        create_all(
+            deployment.admin,
+            replace(deployment.settings, lacking={"shifts"}),
+            deployment.pack.sources,
+            Layout(),
+        )
         messages = [message for message in scenario.messages(0, 12) if message.source != "planned"]
         deployment.send(messages)
         worker = deployment.start_worker("--no-create-topics")
         deployment.assert_output_is(undisturbed(scenario.domain, messages))
-        assert "Going on without the facts known ahead of the source planned" in worker.log
+        for name in ("planned", "shifts"):
+            assert f"Going on without {deployment.settings.topic(name)}" in worker.log
 
 
 @pytest.mark.faults

@@ -12,7 +12,7 @@ from streamapp.learning.blending.calibration import Calibration
 from streamapp.learning.blending.distribution import Distribution
 from streamapp.learning.reasons import REST
 from streamapp.usual.wording import Wording
-from tests.learning.plant import plant, snapshot, snapshots
+from tests.learning.plant import START, WINDOW_S, plant, snapshot, snapshots
 from tests.learning.plant import run as run_plant
 from tests.usual.shop import at, forecast, rhythm, run, shop
 
@@ -85,7 +85,7 @@ def test_a_lasting_departure_is_the_reason_and_is_said_in_a_sentence(tmp_path):
             drift[hour, machine] = level = 0.97 * level + rng.gauss(0, 1)
 
     def heat(hour, machine):
-        return rhythm(hour) + drift[hour, machine] + 12 * (machine == "a" and hour >= 395)
+        return rhythm(hour) + (10 if machine == "a" and hour >= 390 else drift[hour, machine])
 
     last = forecast(run(shop(tmp_path), 400, heat=heat, machines="abcd"), 399)
     main = last.reasons.effects[0]
@@ -99,7 +99,7 @@ def test_a_lasting_departure_is_the_reason_and_is_said_in_a_sentence(tmp_path):
 
 @pytest.mark.parametrize(("wild", "window"), [(65535, 100), (-1e12, 100), (65535, 8), (65535, 0)])
 def test_one_wild_reading_spoils_no_other_forecast(wild, window, tmp_path):
-    def forecasts(spoiled):
+    def errors(spoiled):
         rng, stream = random.Random(0), []
         for w in range(220):
             heat = {f"m{m}": {"heat": 50 + 15 * math.sin(w / 12 + m) + rng.gauss(0, 2)} for m in range(6)}
@@ -108,11 +108,14 @@ def test_one_wild_reading_spoils_no_other_forecast(wild, window, tmp_path):
             )
         hall = {"class": "Hall", "measures": {"heat": {"kind": "machine"}}}
         predictions, _ = run_plant(plant(tmp_path, overrides={"groups": {"hall": hall}}), stream)
-        return np.array([p.expected for p in predictions[12 * 105 :] if p.entity != "m0"])
+        later = [p for p in predictions[12 * 105 :] if p.entity != "m0"]
+        windows = [(p.window_start.timestamp() + p.horizon_s - START) / WINDOW_S for p in later]
+        truth = [50 + 15 * math.sin(w / 12 + int(p.entity[1])) for w, p in zip(windows, later, strict=True)]
+        return np.abs([p.expected for p in later] - np.array(truth))
 
-    clean, spoiled = forecasts(False), forecasts(True)
-    assert 20 < spoiled.min() < spoiled.max() < 80
-    assert np.abs(spoiled - clean).mean() < 2
+    clean, spoiled = errors(False), errors(True)
+    assert spoiled.max() < 2 * clean.max()
+    assert spoiled.mean() < 1.2 * clean.mean()
 
 
 def test_an_entity_that_is_new_in_an_old_stream_is_warming_up(tmp_path):

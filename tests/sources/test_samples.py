@@ -102,7 +102,7 @@ def test_a_folder_of_both_is_read_together(data, dublin):
     counts = Counter()
     for message in read_messages(dublin, data / "feeds"):
         counts[message.source] += message.readings
-    assert counts == {"bus": 10_000, "weather": 744, "incident": 0}
+    assert counts == {"bus": 10_000, "weather": 744, "incident": 0, "planned": 0}
 
 
 def test_route_names(data):

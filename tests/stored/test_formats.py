@@ -1,12 +1,13 @@
 """What users stored in a released format must open in every later release.
 
-Never rewrite the files in format1/. They come from two simulated tanks, read once a minute for 30 minutes;
-the last minute's window is still open, and tank b has just filled, which opened a drift episode.
+Never rewrite the files in the format folders. They come from two simulated tanks, read once a minute for
+30 minutes. The last minute's window is still open, and tank b has just filled, which opened a drift episode.
 """
 
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import pytest
 
 from streamapp import Domain, Episode, LocalPipeline, Prediction, Scores, Snapshot, StreamappError
@@ -19,6 +20,14 @@ from streamapp.state.versions import MisfitError
 from tests.learning.plant import plant
 
 FORMAT_1 = Path(__file__).parent / "format1"
+
+
+def tank_readings():
+    return [
+        {"time": f"2025-01-01T00:{minute:02}Z", "tank": tank, "depth": depth}
+        for minute in range(30)
+        for tank, depth in (("a", 2), ("b", 9 if minute >= 27 else 1))
+    ]
 
 
 def resumed(folder, overrides=None):
@@ -39,6 +48,25 @@ def test_saved_state_goes_on_where_it_stopped(folder):
     [scores] = [record for record in records if isinstance(record, Scores)]
     assert scores.horizons[0].scored == 2 * 28
     assert pipeline.saved_state().pipelines["tanks"]["episodes"]["data"]["open"]
+
+
+def keys_of(value, path=""):
+    """The path of every key, with arrays' types and all their sizes but the first."""
+    if isinstance(value, dict):
+        return {key for name, inner in value.items() for key in keys_of(inner, f"{path}/{name}")}
+    return {f"{path} {value.dtype} {value.shape[1:]}" if isinstance(value, np.ndarray) else path}
+
+
+def test_a_stage_that_saves_other_keys_has_a_new_version():
+    newest = max(FORMAT_1.parent.glob("format?"))
+    stored = read_saved_state(newest / "saved.state").pipelines["tanks"]
+    pipeline = LocalPipeline(Domain.load(FORMAT_1))
+    pipeline.feed("gauge", tank_readings())
+    for name, stage in pipeline.saved_state().pipelines["tanks"].items():
+        assert stage["version"] == stored[name]["version"], f"store a sample with the new version of {name}"
+        assert keys_of(stage["data"]) == keys_of(stored[name]["data"]), (
+            f"{name} needs a version and a migration"
+        )
 
 
 def test_format_1_cannot_say_how_another_pack_differs():

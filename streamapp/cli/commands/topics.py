@@ -62,7 +62,7 @@ def topics(
     for name, config in configs.items():
         flags = " ".join(f"--config {key}={value}" for key, value in config.items())
         print(f"kafka-topics.sh {server} --create --if-not-exists --topic {name} {size} {flags}")
-    print("\n# Set WORKER, PRODUCER and DASHBOARD to principals, such as User:streamapp.")
+    print("\n# Set WORKER, PRODUCER, DASHBOARD and NOTIFY to principals, such as User:streamapp.")
     for acl in acls:
         flags = " ".join(f"--operation {operation}" for operation in acl.operations)
         resource = f"--{acl.resource} {acl.name}" + " --resource-pattern-type prefixed" * acl.prefixed

@@ -101,8 +101,8 @@ def worker(
     ] = 9464,
 ) -> None:
     """Turn readings on Kafka into drift events and forecasts. Start more workers to scale out."""
+    from streamapp.kafka.client.probes import serve_probes
     from streamapp.kafka.client.topics import Layout
-    from streamapp.kafka.worker.probes import serve_probes
     from streamapp.kafka.worker.process import Timeouts
     from streamapp.kafka.worker.recovery import StartOptions
     from streamapp.kafka.worker.startup import prepare_worker
@@ -114,7 +114,9 @@ def worker(
     start = StartOptions(position, initial_state, rebuild, skip_lost_input)
     layout, timeouts = Layout(partitions, replication, retention), Timeouts(session_timeout, stall_timeout)
     running = prepare_worker(loaded, settings, layout, start, timeouts, create_topics)
-    with serve_probes(running, metrics_host, metrics_port):
+    with serve_probes(
+        running.metrics.registry, running.unhealthy, running.unready, metrics_host, metrics_port
+    ):
         running.run()
 
 

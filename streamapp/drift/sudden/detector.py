@@ -13,6 +13,9 @@ from streamapp.facts import Entailment, Fact, Type, Value, name_of, sort_key
 from streamapp.reasoning import Explanation, Materialisation, Reasoner
 from streamapp.state import State
 
+ALWAYS_TRUE = 3
+"""All that is always true of an individual counts as this many entailments, however many it is."""
+
 
 @dataclass(frozen=True)
 class Detection:
@@ -38,15 +41,26 @@ class Detection:
 class Detector:
     """Finds significant changes that are sudden (Definition 5) or disruptive (Definition 6)."""
 
-    def __init__(self, reasoner: Reasoner, settings: DriftSettings, ignored: Collection[str] = ()) -> None:
-        """`ignored` holds the IRIs of individuals, classes and properties that are never evidence."""
+    def __init__(
+        self,
+        reasoner: Reasoner,
+        settings: DriftSettings,
+        ignored: Collection[str] = (),
+        limit: int | None = None,
+    ) -> None:
+        """`ignored` holds the IRIs of individuals, classes and properties that are never evidence.
+
+        At most `limit` individuals are remembered.
+        """
         self._reasoner, self._settings, self._ignored = reasoner, settings, frozenset(ignored)
-        self.estimates = Estimates(settings.half_life)
+        self.estimates = Estimates(settings.half_life, limit)
         self._threshold = Threshold(settings.min_significance, settings.alarm_rate)
+        self._threshold_as_usual = Threshold(settings.min_significance, settings.alarm_rate)
         self._previous: set[Entailment] = set()
         self._assertions: Sequence[Fact] = ()
         self._known_sources: set[str] = set()
-        self._breadth = 0
+        self._breadth = self._varying_breadth = 0
+        self._before: set[Entailment] = set()
 
     def update(self, materialisation: Materialisation, live_sources: Collection[str] = ()) -> Detection:
         current = {fact for fact in materialisation.entailments if self._watched(fact)}
@@ -60,16 +74,33 @@ class Detector:
 
         evidence = [move for move in moves if self._is_change(move) and move.fact in candidates]
         evidence.sort(key=lambda move: (not move.rising, -move.surprise, sort_key(move.fact)))
-        significance, threshold = len(evidence) / self._breadth, self._threshold.value
-        self._threshold.history.append(significance)
+        self._before = previous
+        subjects = {fact.subject for fact in current}
+        varying = len(previous - current) + sum(self.estimates[fact] < 1 for fact in current)
+        self._varying_breadth = max(
+            varying + ALWAYS_TRUE * len(subjects), self._varying_breadth if outage else 1
+        )
+        return self._judge(evidence, self._breadth, self._threshold)
+
+    def against_the_usual(self, evidence: list[Move], surprising: bool) -> Detection:
+        """Judges the last snapshot again, by the evidence that the usual does not explain.
+
+        What always holds dilutes nothing here. A `surprising` snapshot drifts whatever its significance.
+        """
+        return self._judge(evidence, self._varying_breadth, self._threshold_as_usual, surprising)
+
+    def _judge(
+        self, evidence: list[Move], breadth: int, threshold: Threshold, surprising: bool = False
+    ) -> Detection:
+        significance, least = min(len(evidence) / breadth, 1), threshold.value
+        threshold.history.append(significance)
         # Line 5 skips snapshots with nothing new. Here "new" is against what the estimates remember.
         new = [move.fact for move in evidence if move.rising]
-        if significance < threshold or not new:
+        if not surprising and (significance < least or not new):
             return Detection(significance, evidence)
-        flips = sum((move.fact in previous) != move.rising for move in evidence)
-        return Detection(
-            significance, evidence, flips / self._breadth >= threshold, self._clashes(new, previous)
-        )
+        flips = sum((move.fact in self._before) != move.rising for move in evidence)
+        sudden = surprising or flips / breadth >= least
+        return Detection(significance, evidence, sudden, self._clashes(new, self._before))
 
     def excuse_redefinitions(self, sources: Collection[str]) -> None:
         """After a change of pack: what follows from the edit, and not from the readings, is no drift.
@@ -123,6 +154,7 @@ class Detector:
             "redefined": self.estimates.redefined,
             "sources": sorted(self._known_sources),
             "breadth": self._breadth,
+            "as_usual": (self._varying_breadth, list(self._threshold_as_usual.history)),
         }
 
     def restore(self, state: State) -> None:
@@ -133,7 +165,9 @@ class Detector:
         self._assertions = msgspec.convert(state["assertions"], list[Fact])
         self.estimates.redefined = msgspec.convert(state["redefined"], list[tuple[int, list[str]]])
         self._known_sources = set(state["sources"])
-        self._breadth = state["breadth"]
+        self._breadth, (self._varying_breadth, significances) = state["breadth"], state["as_usual"]
+        self._threshold_as_usual.history.clear()
+        self._threshold_as_usual.history.extend(significances)
 
 
 def _inputs(materialisation: Materialisation, live_sources: Iterable[str]) -> dict[str, frozenset[str]]:

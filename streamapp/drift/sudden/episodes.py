@@ -1,6 +1,6 @@
 """Groups drifting windows, so that a person gets one alert and one all-clear."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import datetime
 
 import msgspec
@@ -22,7 +22,9 @@ class Episodes:
 
     format = StageFormat("episodes", version=1, depends_on=())
 
-    def __init__(self, stream: str, calm: int) -> None:
+    def __init__(self, stream: str, calm: int, name: Callable[[str], str] = str) -> None:
+        """`name` gives what people call an entity."""
+        self._name = name
         self.settings: Settings = {}
         self._stream, self._calm = stream, calm
         self._open: Episode | None = None
@@ -75,9 +77,8 @@ class Episodes:
         if self._calm_windows < self._calm:
             return []
         self._open = None
-        summary = (
-            f"No further drift in {self._calm} windows. The episode touched {listing(episode.entities)}."
-        )
+        touched = listing([*map(self._name, episode.entities)])
+        summary = f"No further drift in {self._calm} windows. The episode touched {touched}."
         ended = record_id(episode.episode_id, "end")
         return [replace(episode, id=ended, phase="end", window_start=window_start, summary=summary)]
 

@@ -55,8 +55,9 @@ class Estimates:
     0.667
     """
 
-    def __init__(self, half_life: float) -> None:
-        self._half_life = half_life
+    def __init__(self, half_life: float, limit: int | None = None) -> None:
+        """Past `limit` individuals, those unseen for longest are forgotten."""
+        self._half_life, self._limit = half_life, limit
         self._decay = 0.5 ** (1 / half_life)
         self._forget_below = NEGLIGIBLE * (1 - self._decay)
         self._individuals: dict[str, _Individual] = {}
@@ -109,6 +110,12 @@ class Estimates:
         horizon = self._snapshots - ABSENT_HALF_LIVES * self._half_life
         for subject in [name for name, known in self._individuals.items() if known.last_seen < horizon]:
             del self._individuals[subject]
+        if self._limit and len(self._individuals) > self._limit:
+            absent = sorted(
+                (known.last_seen, name) for name, known in self._individuals.items() if name not in by_subject
+            )
+            for _, subject in absent[: len(self._individuals) - self._limit]:
+                del self._individuals[subject]
         self.redefined = [(when, names) for when, names in self.redefined if when >= horizon]
         return moves
 

@@ -110,10 +110,10 @@ class Recording:
 
         for index, snapshot in enumerate(snapshots):
             progress(index / len(snapshots))
-            lifted, _, _, verdict, batch = self._pipeline.prepare(snapshot)
+            lifted, _, _, verdict, _, batch = self._pipeline.prepare(snapshot)
             if batch:
                 self.batches.append(batch._replace(views=shared(batch.views)))
-                significances.append(verdict.significance)
+                significances.append(verdict.literal.significance)
                 pooled.append(bool(chosen[index]))
                 for name, withheld in sets.items() if chosen[index] else ():
                     views[name] += shared(self._views(lifted, batch, withheld))

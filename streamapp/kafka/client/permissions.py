@@ -11,7 +11,7 @@ from streamapp.errors import StreamappError
 from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S
 from streamapp.kafka.client.producing import transactional_producer
 from streamapp.kafka.client.settings import KafkaSettings
-from streamapp.records import OUTPUTS, STATE, Snapshot
+from streamapp.records import OUTPUTS, STATE, Episode, Prediction, Shift, Snapshot
 
 _DENIED = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -24,7 +24,7 @@ _DENIED = {
 class Acl:
     """Read and Write each imply Describe."""
 
-    role: Literal["worker", "producer", "dashboard"]
+    role: Literal["worker", "producer", "dashboard", "notify"]
     resource: Literal["topic", "group", "transactional-id"]
     name: str
     operations: tuple[str, ...]
@@ -33,8 +33,9 @@ class Acl:
 
 def needed_acls(settings: KafkaSettings, sources: Iterable[str]) -> list[Acl]:
     inputs = [settings.topic(source) for source in sources]
-    outputs = [settings.topic(record.topic) for record in OUTPUTS]
+    outputs = [settings.topic(record.topic) for record in OUTPUTS if record.topic not in settings.lacking]
     recovered_from = [settings.topic(Snapshot.topic), settings.topic(STATE)]
+    watched = [settings.topic(record.topic) for record in (Episode, Shift, Prediction)]
     return [
         *(Acl("worker", "topic", topic, ("Read",)) for topic in inputs),
         *(Acl("worker", "topic", topic, ("Read", "Write", "DescribeConfigs")) for topic in recovered_from),
@@ -43,6 +44,8 @@ def needed_acls(settings: KafkaSettings, sources: Iterable[str]) -> list[Acl]:
         Acl("worker", "transactional-id", f"{settings.group}-", ("Write",), prefixed=True),
         *(Acl("producer", "topic", topic, ("Write",)) for topic in inputs),
         *(Acl("dashboard", "topic", topic, ("Read",)) for topic in outputs),
+        *(Acl("notify", "topic", topic, ("Read",)) for topic in outputs if topic in watched),
+        Acl("notify", "group", f"{settings.prefix}.notify.", ("Read",), prefixed=True),
     ]
 
 
@@ -55,9 +58,9 @@ def check_worker_permissions(admin: AdminClient, settings: KafkaSettings, source
         )
 
 
-def reading_problem(admin: AdminClient, settings: KafkaSettings, source: str) -> str | None:
-    """Why a worker could not read this source's topic, if it could not."""
-    return next(_problems(admin, settings, Acl("worker", "topic", settings.topic(source), ("Read",))), None)
+def topic_problem(admin: AdminClient, settings: KafkaSettings, name: str, operation: str) -> str | None:
+    """Why a worker could not Read, or Write, this topic, if it could not."""
+    return next(_problems(admin, settings, Acl("worker", "topic", settings.topic(name), (operation,))), None)
 
 
 def _problems(admin: AdminClient, settings: KafkaSettings, acl: Acl) -> Iterator[str]:

@@ -33,6 +33,8 @@ class KafkaSettings:
     names: Mapping[str, str] = field(default_factory=dict)
     """Topics that are not called <prefix>.<name>."""
     security: Mapping[str, str] = field(default_factory=dict, repr=False)
+    lacking: frozenset[str] = frozenset()
+    """Outputs whose topic this deployment does not have. Their records are not published."""
     in_memory: bool = False
     """The demo's broker, which has neither transactions nor admin calls."""
 

@@ -60,6 +60,7 @@ def output_topics(settings: KafkaSettings, layout: Layout) -> dict[str, dict[str
             "max.message.bytes": str(MAX_RECORD_BYTES),
         }
         for record in OUTPUTS
+        if record.topic not in settings.lacking
     }
     # Only closed segments are compacted, so small ones keep old checkpoints from piling up.
     topics[settings.topic(STATE)] = {"cleanup.policy": "compact", "segment.bytes": str(64 * 2**20)}
@@ -96,13 +97,13 @@ def create_inputs(
         try:
             create_missing(admin, input_topics(settings, [name], layout), partitions, layout.replication)
         except StreamappError as error:
-            absent.add(go_on_without(name, str(error)))
+            absent.add(go_on_without(settings, name, str(error)))
     return absent
 
 
-def go_on_without(source: str, reason: str) -> str:
-    log.warning("Going on without the facts known ahead of the source %s: %s", source, reason)
-    return source
+def go_on_without(settings: KafkaSettings, name: str, reason: str) -> str:
+    log.warning("Going on without %s: %s", settings.topic(name), reason)
+    return name
 
 
 def create_all(

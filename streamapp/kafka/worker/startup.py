@@ -1,18 +1,20 @@
 """Checks a cluster, and puts a worker together for it."""
 
+import logging
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 
 from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType  # type: ignore[attr-defined]
 
 from streamapp.domains.domain import Domain
 from streamapp.errors import StreamappError
 from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S, connect, kafka_errors
-from streamapp.kafka.client.permissions import check_worker_permissions, reading_problem
+from streamapp.kafka.client.permissions import check_worker_permissions, topic_problem
 from streamapp.kafka.client.settings import KafkaSettings
 from streamapp.kafka.client.topics import (
     Layout,
     create_all,
-    create_inputs,
     go_on_without,
     input_partitions,
     partition_counts,
@@ -22,7 +24,9 @@ from streamapp.kafka.worker.partition import Partition
 from streamapp.kafka.worker.process import FaustWorker, Timeouts
 from streamapp.kafka.worker.recovery import Recovery, StartOptions
 from streamapp.learning import check_learning
-from streamapp.records import STATE, Snapshot
+from streamapp.records import STATE, Shift, Snapshot
+
+log = logging.getLogger(__name__)
 
 
 def prepare_worker(
@@ -35,18 +39,29 @@ def prepare_worker(
 ) -> FaustWorker:
     """Raises StreamappError for anything about the cluster that would make the worker fail later."""
     check_learning(domain)
-    admin, pack, absent = connect(settings), domain.pack, set()
+    admin, pack = connect(settings), domain.pack
     needed = [name for name in pack.sources if name not in pack.known_ahead]
-    if create_topics:
-        absent = create_inputs(admin, settings, pack.sources, layout)
-        create_all(admin, settings, needed, layout)
+    essential = replace(settings, lacking=frozenset([Shift.topic]))
     with kafka_errors("cannot check the cluster"):
-        for name in sorted(pack.known_ahead.keys() - absent):
-            if problem := reading_problem(admin, settings, name):
-                absent.add(go_on_without(name, problem))
+        if create_topics:
+            # A deployment that was set up for an earlier release may not be allowed to add topics.
+            with suppress(StreamappError):
+                create_all(admin, settings, pack.sources, layout)
+            create_all(admin, essential, needed, layout)
+        optional = dict.fromkeys(pack.known_ahead, "Read")
+        if Shift.topic in pack.sources:
+            log.warning("Going on without publishing shifts, as a source of this pack has that name")
+        else:
+            optional[Shift.topic] = "Write"
+        absent = {
+            go_on_without(settings, name, problem)
+            for name, operation in optional.items()
+            if (problem := topic_problem(admin, settings, name, operation))
+        }
+        settings = replace(settings, lacking=essential.lacking & {*absent, *pack.sources})
         sources = [name for name in pack.sources if name not in absent]
         partitions = input_partitions(admin, map(settings.topic, sources), layout.partitions)
-        check_worker_permissions(admin, settings, needed)
+        check_worker_permissions(admin, essential, needed)
         _check_recovery_topic(admin, settings.topic(STATE), partitions, "compact")
         _check_recovery_topic(admin, settings.topic(Snapshot.topic), partitions, "delete")
 

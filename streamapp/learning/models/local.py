@@ -14,7 +14,7 @@ GLOBAL_PENALTY = 100.0
 LOCAL_PENALTY = 3.0
 YOUTH_PENALTY = 30.0
 """For each sample, divided by the number of horizons that the samples span."""
-ANCHOR_SCALE = 5
+ANCHOR_SCALE = 3
 """The way back to the usual is most of some forecasts, so its inputs are scaled up to escape the penalty."""
 # In standard deviations. A query far beyond every sample must not make the fit singular.
 REACH = 8
@@ -67,7 +67,7 @@ class LocalModel(Stored):
             at = horizon, slice(len(samples))
             changes = samples["result"][:, horizon] - samples["value"]
             anchors = _anchors(samples)[horizon]
-            scale = ANCHOR_SCALE / (np.sqrt((anchors**2).mean(0)) + changes.std() + 1e-30)
+            scale = ANCHOR_SCALE / (np.sqrt((anchors**2).mean(0)) + 0.05 * changes.std() + 1e-30)
             # However many samples there are, a few days hold only a few unrelated cases.
             cases = 1 + np.ptp(samples["window"]) / self._distances[horizon]
             penalty = GLOBAL_PENALTY + YOUTH_PENALTY * len(samples) / cases

@@ -25,7 +25,12 @@ def migrate(stages: State) -> tuple[State, set[str]]:
 
 def _keep_assertions(drift: State) -> State:
     """Version 1 kept only the last window's entailments, which must stand in for its assertions."""
-    return {**drift["data"], "assertions": drift["data"]["previous"], "redefined": []}
+    return {
+        **drift["data"],
+        "assertions": drift["data"]["previous"],
+        "redefined": [],
+        "as_usual": [0, drift["data"]["significances"]],
+    }
 
 
 def _name_histories(features: State) -> State:

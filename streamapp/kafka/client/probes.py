@@ -1,25 +1,30 @@
-"""/healthz, /readyz and /metrics, served from a thread so that they answer while the worker is stuck."""
+"""/healthz, /readyz and /metrics, served from a thread so that they answer while the program is stuck."""
 
 import errno
 import logging
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 
 from streamapp.errors import StreamappError
-from streamapp.kafka.worker.process import FaustWorker
 
 log = logging.getLogger(__name__)
 
 
+Check = Callable[[], str | None]
+"""Says what is wrong, if anything is."""
+
+
 @contextmanager
-def serve_probes(worker: FaustWorker, host: str, port: int) -> Iterator[None]:
-    checks = {"/healthz": worker.unhealthy, "/readyz": worker.unready}
+def serve_probes(
+    registry: CollectorRegistry, unhealthy: Check, unready: Check, host: str, port: int
+) -> Iterator[None]:
+    checks = {"/healthz": unhealthy, "/readyz": unready}
 
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
@@ -27,7 +32,7 @@ def serve_probes(worker: FaustWorker, host: str, port: int) -> Iterator[None]:
         def do_GET(self) -> None:
             path = self.path.partition("?")[0]
             if path == "/metrics":
-                self._reply(HTTPStatus.OK, generate_latest(worker.metrics.registry), CONTENT_TYPE_PLAIN_0_0_4)
+                self._reply(HTTPStatus.OK, generate_latest(registry), CONTENT_TYPE_PLAIN_0_0_4)
             elif path not in checks:
                 self._reply(HTTPStatus.NOT_FOUND, b"try /healthz, /readyz or /metrics\n")
             elif problem := checks[path]():
