@@ -72,6 +72,15 @@ services:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8050/healthz')"]
       start_period: 1m
 
+  # Runs only when asked:  DESK_URL=... docker compose --profile notify up
+  notify:
+    <<: *streamapp
+    profiles: [notify]
+    command:
+      [notify, --domain, /data/pack, --broker, "kafka:19092", --rules, /rules/rules.toml, --metrics-host, 0.0.0.0]
+    environment: [DESK_URL]
+    volumes: ["pack:/data:ro", "./deploy/kubernetes/notify:/rules:ro"]
+
   prometheus:
     image: prom/prometheus:v3.5.0
     restart: unless-stopped

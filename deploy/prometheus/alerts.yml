@@ -43,6 +43,13 @@ groups:
           summary: Input from {{ $labels.source }} is being refused as {{ $labels.cause }}.
           description: More than one a second. The dashboard shows the newest, with their reasons.
 
+      - alert: StreamappReceiverDown
+        expr: streamapp_notify_waiting_seconds > 600
+        labels: {severity: warning}
+        annotations:
+          summary: The receiver {{ $labels.receiver }} is not taking messages.
+          description: They wait in Kafka for as long as it keeps the records. The log of notify says why.
+
       # Without workers, none of the rules above has anything to fire on.
       - alert: StreamappNoWorker
         expr: absent(streamapp_partition_ready == 1)

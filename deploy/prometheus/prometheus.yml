@@ -12,3 +12,8 @@ scrape_configs:
         type: A
         port: 9464
         refresh_interval: 10s
+  - job_name: streamapp-notify
+    dns_sd_configs:
+      - names: [notify]
+        type: A
+        port: 9465

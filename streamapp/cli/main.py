@@ -15,6 +15,7 @@ from streamapp.cli.commands import (
     feed,
     fetch,
     init,
+    notify,
     reason,
     replay,
     schemas,
@@ -27,7 +28,7 @@ from streamapp.errors import StreamappError
 from streamapp.version import VERSION
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Run": [demo.demo, worker.worker, dashboard.dashboard, topics.topics],
+    "Run": [demo.demo, worker.worker, dashboard.dashboard, notify.notify, topics.topics],
     "Bring readings": [replay.replay, simulate.simulate, fetch.fetch],
     "Build a domain": [init.init, check.check, reason.reason, schemas.schemas],
     "Evaluate": [backtest.backtest, experiments.experiments],

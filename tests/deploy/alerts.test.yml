@@ -83,3 +83,17 @@ tests:
             exp_annotations:
               summary: No worker is processing a partition.
               description: Nothing is being forecast. Check the workers' logs and Kafka.
+
+  - name: a receiver that refuses for over ten minutes alerts
+    interval: 1m
+    input_series:
+      - {series: 'streamapp_notify_waiting_seconds{receiver="desk"}', values: 0+60x20}
+    alert_rule_test:
+      - {alertname: StreamappReceiverDown, eval_time: 9m, exp_alerts: []}
+      - alertname: StreamappReceiverDown
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {receiver: desk, severity: warning}
+            exp_annotations:
+              summary: The receiver desk is not taking messages.
+              description: They wait in Kafka for as long as it keeps the records. The log of notify says why.

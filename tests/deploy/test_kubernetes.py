@@ -37,10 +37,11 @@ def test_a_container_is_probed_where_its_command_listens(deployment, monkeypatch
     name, *arguments = [
         re.sub(r"\$\((\w+)\)", lambda found: settings[found[1]], one) for one in container["args"]
     ]
+    arguments = [one.replace("/rules/", f"{FOLDER}/notify/") for one in arguments]
     options = typer.main.get_command(build_app()).commands[name].make_context(name, arguments).params
 
     (port,) = container["ports"]
-    prefix = "metrics_" if name == "worker" else ""
+    prefix = "" if name == "dashboard" else "metrics_"
     assert (options[f"{prefix}host"], options[f"{prefix}port"]) == ("0.0.0.0", port["containerPort"])
     assert options["broker"] == settings["STREAMAPP_BROKER"]
     assert [container[f"{probe}Probe"]["httpGet"] for probe in ("startup", "liveness", "readiness")] == [

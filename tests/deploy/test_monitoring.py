@@ -51,7 +51,7 @@ class Stack:
         config = read_yaml(DEPLOY / "prometheus/prometheus.yml")
         config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
         config["rule_files"] = [str(RULES)]
-        del config["scrape_configs"][0]["dns_sd_configs"]
+        del config["scrape_configs"][1:], config["scrape_configs"][0]["dns_sd_configs"]
         config["scrape_configs"][0]["static_configs"] = [{"targets": [f"127.0.0.1:{metrics}"]}]
         (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
         self._start(
@@ -121,7 +121,7 @@ def test_every_grafana_query_has_a_result_with_the_labels_of_its_legend(stack):
 @pytest.mark.kafka
 def test_the_alerts_watch_metrics_that_exist_and_a_planted_disruption_fires_one(stack):
     for rule in ALERTS:
-        for metric in re.findall(r"streamapp_\w+", rule["expr"]):
+        for metric in re.findall(r"streamapp_(?!notify)\w+", rule["expr"]):
             stack.wait_for_series(metric)
     stack.wait_for_series('ALERTS{alertname="StreamappDriftEpisode", alertstate="firing", stream="dublin"}')
     assert {rule["health"] for rule in stack.prometheus("rules")["groups"][0]["rules"]} == {"ok"}

@@ -1,0 +1,64 @@
+"""`streamapp notify`"""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamapp.cli.daemons import log_to_stderr, stop_on_signal
+from streamapp.cli.kafka_options import KafkaConfig, Prefix, Topic, kafka_settings
+from streamapp.cli.options import Domain
+from streamapp.errors import StreamappError
+
+
+def notify(
+    domain: Domain,
+    rules: Annotated[
+        Path, typer.Option(exists=True, dir_okay=False, help="A TOML file: what to send, and to whom.")
+    ],
+    dry_run: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True,
+            file_okay=False,
+            metavar="FOLDER",
+            help="Send nothing: print what this backtest would have sent.",
+        ),
+    ] = None,
+    broker: Annotated[
+        str | None, typer.Option(envvar="STREAMAPP_BROKER", metavar="HOST:PORT", help="Bootstrap servers.")
+    ] = None,
+    prefix: Prefix = None,
+    topic: Topic = None,
+    kafka_config: KafkaConfig = None,
+    metrics_host: Annotated[
+        str, typer.Option(help="Where /metrics, /healthz and /readyz listen.")
+    ] = "127.0.0.1",
+    metrics_port: Annotated[
+        int, typer.Option(min=0, max=65535, help="If it is in use, a free one is taken.")
+    ] = 9465,
+) -> None:
+    """Send episodes, shifts and forecast warnings to a webhook, to chat or by email."""
+    from streamapp.domains import load_pack
+    from streamapp.kafka.client.cluster import connect
+    from streamapp.kafka.client.probes import serve_probes
+    from streamapp.notify import dry_run as rehearsal
+    from streamapp.notify.rules import load_rules
+    from streamapp.notify.running import Notifier
+
+    pack = load_pack(domain)
+    loaded = load_rules(rules, pack)
+    if dry_run:
+        for line in rehearsal.dry_run(pack, loaded, dry_run):
+            print(line)
+        return
+    if not broker:
+        raise StreamappError("give --broker, or --dry-run with a backtest's folder")
+    log_to_stderr()
+    settings = kafka_settings(pack.name, pack.sources, broker, prefix, topic, kafka_config)
+    notifier = Notifier(pack, loaded, settings, os.environ)
+    connect(settings)
+    # A thread that fails ends the process, so one that answers is healthy.
+    with serve_probes(notifier.registry, lambda: None, notifier.unready, metrics_host, metrics_port):
+        notifier.run(stop_on_signal())

@@ -1,0 +1,1 @@
+"""Tells people of episodes, shifts and forecast warnings."""

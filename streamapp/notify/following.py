@@ -1,0 +1,136 @@
+"""One receiver's place in the output topics, kept in a consumer group of its own."""
+
+import logging
+import math
+import time
+from collections import deque
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import msgspec
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S
+from streamapp.kafka.client.settings import KafkaSettings
+from streamapp.notify.rules import Topic
+from streamapp.notify.watching import SHAPES, OpenAlerts, Watched
+
+BATCH = 5_000
+PATIENCE_S = 10
+"""For the rest of a window's forecasts, on a stream that is never quiet."""
+LOOK_EVERY_S = 30
+SAVED_ALERTS = 100
+"""They are committed as the offsets' metadata, of which Kafka takes 4 kB by default."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Partition:
+    offset: int
+    """Of the first record that has not been handed out."""
+    held: deque[tuple[int, int, Watched | None]] = field(default_factory=deque)
+    """The timestamp and offset of each record that has been read."""
+    at_end: bool = False
+
+
+class Follower:
+    """Forecasts of one window lie in all partitions, so it merges them in the order of their writing."""
+
+    def __init__(self, settings: KafkaSettings, receiver: str, topics: Collection[Topic]) -> None:
+        self._shapes = {settings.topic(topic): SHAPES[topic] for topic in topics}
+        self._consumer = Consumer(
+            {
+                **settings.client_config(),
+                "group.id": f"{settings.prefix}.notify.{receiver}",
+                "enable.auto.commit": False,
+                "enable.partition.eof": True,
+                "isolation.level": "read_committed",
+                "auto.offset.reset": "earliest",
+                "fetch.queue.backoff.ms": 20,
+                "queued.max.messages.kbytes": 16 * 1024,
+            }
+        )
+        self._partitions: dict[tuple[str, int], _Partition] = {}
+        self._missing: set[str] = set()
+        self._looked = self._handed_out = time.monotonic()
+        self.alerts: OpenAlerts = {}
+
+    def open(self) -> None:
+        """Goes on from the last commit. A topic without one is read from its end: history is not sent."""
+        for topic in self._shapes:
+            places = self._consumer.committed(self._unassigned(topic), REQUEST_TIMEOUT_S)
+            known = any(place.offset >= 0 for place in places)
+            for place in places:
+                if place.error:
+                    raise KafkaException(place.error)
+                if place.metadata and not self.alerts:
+                    self.alerts |= msgspec.json.decode(place.metadata, type=OpenAlerts)
+                first, end = self._consumer.get_watermark_offsets(place, REQUEST_TIMEOUT_S)
+                if 0 <= place.offset < first:
+                    log.warning("Retention removed records of %s before they were sent", topic)
+                self._assign(topic, place.partition, max(place.offset, first) if known else end)
+        self.commit()
+
+    def take(self) -> list[Watched]:
+        """Blocks for a second at most."""
+        if time.monotonic() - self._looked > LOOK_EVERY_S:
+            self._looked = time.monotonic()
+            for place in (place for topic in self._shapes for place in self._unassigned(topic)):
+                self._assign(place.topic, place.partition, 0)
+        messages = self._consumer.consume(BATCH, timeout=1)
+        for message in messages:
+            self._hold(message)
+        behind = [one.held[-1][0] if one.held else -1 for one in self._partitions.values() if not one.at_end]
+        if messages and not behind and time.monotonic() - self._handed_out < PATIENCE_S:
+            return []
+        until, records, self._handed_out = min(behind, default=math.inf), [], time.monotonic()
+        for key, partition in self._partitions.items():
+            while partition.held and partition.held[0][0] <= until:
+                _, offset, record = partition.held.popleft()
+                partition.offset = offset + 1
+                records += [record] if record else []
+            (self._consumer.pause if len(partition.held) > BATCH else self._consumer.resume)(
+                [TopicPartition(*key)]
+            )
+        return records
+
+    def commit(self) -> None:
+        """All that was taken has been delivered."""
+        saved = msgspec.json.encode(dict(list(self.alerts.items())[-SAVED_ALERTS:])).decode()
+        places = [
+            TopicPartition(topic, number, partition.offset, "" if number else saved)
+            for (topic, number), partition in self._partitions.items()
+        ]
+        for place in self._consumer.commit(offsets=places, asynchronous=False) if places else ():
+            if place.error:
+                raise KafkaException(place.error)
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _unassigned(self, topic: str) -> list[TopicPartition]:
+        found = self._consumer.list_topics(topic, timeout=REQUEST_TIMEOUT_S).topics[topic]
+        if found.error and topic not in self._missing:
+            self._missing.add(topic)
+            log.warning("Going on without %s until it can be read: %s", topic, found.error.str())
+        return [TopicPartition(topic, n) for n in found.partitions if (topic, n) not in self._partitions]
+
+    def _assign(self, topic: str, number: int, offset: int) -> None:
+        self._partitions[topic, number] = _Partition(offset)
+        self._consumer.incremental_assign([TopicPartition(topic, number, offset)])
+
+    def _hold(self, message: Message) -> None:
+        topic, error = message.topic() or "", message.error()
+        if error and error.code() != KafkaError._PARTITION_EOF:
+            raise KafkaException(error)
+        partition = self._partitions[topic, message.partition() or 0]
+        partition.at_end = bool(error)
+        if error:
+            return
+        try:
+            record = msgspec.json.decode(message.value() or b"", type=self._shapes[topic])
+        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
+            log.warning("Skipped offset %s of %s, which is none of our records", message.offset(), topic)
+            record = None
+        partition.held.append((message.timestamp()[1], message.offset() or 0, record))

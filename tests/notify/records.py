@@ -1,0 +1,74 @@
+"""Records of the Beijing pack, made by hand, and rules for them."""
+
+from datetime import UTC, datetime, timedelta
+
+from streamapp.domains import load_pack
+from streamapp.notify.rules import load_rules
+from streamapp.records import Episode, Prediction, Reasons, Shift
+
+PACK = load_pack("beijing")
+STATIONS = [f"station {number}" for number in range(12)]
+RECEIVER = '[receivers.desk]\nkind = "webhook"\nurl_variable = "DESK_URL"\n'
+SMOG = 'on = "forecasts"\nlevel = "Hazardous"\nwithin = "12h"\ncalm = "3h"\n'
+
+
+def at(hour):
+    """Hour 0 is midnight in Beijing."""
+    return datetime(2025, 1, 5, 16, tzinfo=UTC) + timedelta(hours=hour)
+
+
+def rules(folder, rule, top='dashboard = "http://localhost:8050/"\n'):
+    (folder / "rules.toml").write_text(f'{top}{RECEIVER}[rules.mine]\nto = ["desk"]\n{rule}')
+    return load_rules(folder / "rules.toml", PACK)
+
+
+def forecasts(hour, chance, stations=STATIONS, horizon=6, level="Hazardous", stream="beijing", **fields):
+    probabilities = {"Moderate": 1 - chance, level: chance}
+    fields = {"warming_up": False, "expected": 0, "interval": (0, 0), "reasons": Reasons([], [])} | fields
+    return [
+        Prediction(
+            id=f"{hour}{name}",
+            stream=stream,
+            entity=name,
+            window_start=at(hour),
+            horizon_s=3600 * horizon,
+            label=level,
+            probabilities=probabilities,
+            **fields,
+        )
+        for name in stations
+    ]
+
+
+def episode(hour, phase="start", started=None, entities=("station 0",), summary="It is smoggy."):
+    started = hour if started is None else started
+    return Episode(
+        id=f"{started}{phase}",
+        stream="beijing",
+        episode_id=f"e{started}",
+        phase=phase,
+        window_start=at(hour),
+        started=at(started),
+        last_drift=at(started),
+        windows=1,
+        peak_significance=0.5,
+        entities=list(entities),
+        summary=summary,
+        evidence=[],
+    )
+
+
+def shift(hour, scope="stream", entities=STATIONS):
+    return Shift(
+        id=f"{hour}{scope}",
+        stream="beijing",
+        window_start=at(hour),
+        since=at(hour - 23),
+        kind="level",
+        scope=scope,
+        entities=list(entities),
+        before=1,
+        after=2,
+        summary="It has doubled.",
+        explained_by=[],
+    )

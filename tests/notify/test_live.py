@@ -1,0 +1,87 @@
+"""`streamapp notify` on real Kafka, with local receivers."""
+
+import re
+
+import pytest
+from confluent_kafka import Producer
+
+from tests.deploy.tools import DEPLOY
+from tests.kafka.broker import free_port, wait_until
+from tests.kafka.deployment import ENVIRONMENT, STREAMAPP, Deployment, WorkerProcess
+from tests.notify.records import RECEIVER, SMOG, STATIONS, episode, forecasts, shift
+from tests.notify.servers import mail_server, mail_url, webhook
+
+pytestmark = pytest.mark.kafka
+
+RULES = f"""{RECEIVER}
+[receivers.mail]
+kind = "apprise"
+url_variable = "MAIL_URL"
+[rules.smog]
+{SMOG}
+to = ["desk", "mail"]
+[rules.drift]
+on = "episodes"
+to = ["desk"]
+[rules.shifts]
+on = "shifts"
+to = ["desk"]
+"""
+
+
+def publish(deployment, records):
+    producer = Producer(deployment.settings.client_config())
+    for record in records:
+        producer.produce(deployment.settings.topic(record.topic), record.to_json(), record.key())
+    assert producer.flush(30) == 0
+
+
+def start(deployment, hook, mail_port):
+    (deployment.folder / "rules.toml").write_text(RULES)
+    command = [*STREAMAPP, "notify", "--domain", "beijing", "--rules", "rules.toml", *deployment.flags]
+    secrets = {"DESK_URL": hook.url, "MAIL_URL": mail_url(mail_port)}
+    log = deployment.folder / f"notify-{len(deployment.workers)}.log"
+    deployment.workers.append(
+        process := WorkerProcess([*command, "--metrics-port=0"], log, ENVIRONMENT | secrets)
+    )
+    process.wait_for_log("Watching for", times=2)
+    return process
+
+
+def test_nothing_is_lost_to_a_kill_or_to_a_receiver_that_is_down(broker, tmp_path):
+    mail_port = free_port()
+    with Deployment(broker, "beijing", tmp_path, partitions=3) as deployment, webhook() as hook:
+        publish(deployment, [episode(-50), shift(-25), *forecasts(-9, 0.9)])
+        first = start(deployment, hook, mail_port)
+
+        # History is not sent, and the mail server being down does not hold up the webhook.
+        publish(deployment, [*forecasts(0, 0.1), *forecasts(1, 0.8)])
+        wait_until(lambda: hook.taken, "the warning")
+        assert set(hook.taken[0]["entities"]) == set(STATIONS)
+        first.wait_for_log("mail did not take", times=2)
+        [alerted_on] = re.findall(r"streamapp_notify_\w+", (DEPLOY / "prometheus/alerts.yml").read_text())
+        assert first.metric(alerted_on, receiver="mail") > 0
+        assert first.metric("streamapp_notify_sent_total", receiver="desk") == 1
+
+        hook.status = 503
+        publish(deployment, [episode(2)])
+        first.wait_for_log("desk did not take")
+        first.kill()
+        publish(
+            deployment,
+            [shift(23), *(one for hour in range(2, 400) for one in forecasts(hour, 0.9 * (hour < 300)))],
+        )
+
+        hook.status = 200
+        with mail_server(mail_port) as server:
+            second = start(deployment, hook, mail_port)
+            wait_until(lambda: len(hook.taken) >= 4 and len(server.mails) >= 2, "what had been waiting")
+            second.stop()
+
+    told = [(notice["rule"], notice["phase"]) for notice in hook.taken]
+    assert sorted(told) == [("drift", "start"), ("shifts", "start"), ("smog", "end"), ("smog", "start")]
+    assert len({notice["id"] for notice in hook.tried}) == 4 < len(hook.tried)
+    assert [mail["Subject"] for mail in server.mails] == [
+        one["title"] for one in hook.taken if one["rule"] == "smog"
+    ]
+    assert not any(secret in first.log + second.log for secret in ("s3cret", "example.org"))
