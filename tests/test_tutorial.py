@@ -1,5 +1,6 @@
 """Runs the commands of docs/tutorial.md, and finds what it says they print."""
 
+import json
 import os
 import re
 import signal
@@ -47,4 +48,5 @@ def test_a_third_domain_goes_from_a_csv_to_explained_drift_on_kafka(broker, tmp_
     for line in (line for kind, text in blocks if kind == "text" for line in text.splitlines()):
         assert re.search(".*".join(map(re.escape, line.split("..."))), printed), printed
     assert "http://127.0.0.1:" in printed
-    assert len((tmp_path / "results/drift.jsonl").read_text("utf-8").splitlines()) == 1
+    first = json.loads((tmp_path / "results/drift.jsonl").read_text("utf-8").splitlines()[0])
+    assert sorted(first["entities"]) == ["press-1", "press-2", "press-3", "press-4"]

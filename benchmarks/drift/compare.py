@@ -33,6 +33,8 @@ from streamapp.windowing import Ingest, Lifter
 FALSE_ALARMS = 0.05
 SURPRISES = 0.8
 """Their share of our false alarms."""
+RESTLESS = {"dublin": 0.5}
+"""That share where entities often jump by themselves, so that significance finds a group's step sooner."""
 TUNING_STEPS = 9
 WARM_UP = 288
 SIMULATED_WINDOWS = 3_000
@@ -109,12 +111,12 @@ def numeric(pack: Pack, make: Callable, per_entity: bool, snapshots: Sequence[Sn
 def ours_tuned(name: str | Path, snapshots: Sequence[Snapshot], counted: list[int]) -> Domain:
     """Surprises get their share of the false alarms first, and significance gets the rest."""
     seen = [outlook for *_, outlook in outlooks(Domain.load(name), snapshots)]
-    loud, quiet = 1.0, 33.0
+    loud, quiet, share = 1.0, 33.0, RESTLESS.get(str(name), SURPRISES)
     for _ in range(TUNING_STEPS):
         least = (loud + quiet) / 2
         meter = SurpriseMeter(Domain.load(name, {"drift": {"min_surprise": least}}))
         surprising = [bool(outlook and meter.update(outlook).largest >= least) for outlook in seen]
-        too_many = sum(surprising[index] for index in counted) > SURPRISES * FALSE_ALARMS * len(counted)
+        too_many = sum(surprising[index] for index in counted) > share * FALSE_ALARMS * len(counted)
         loud, quiet = (least, quiet) if too_many else (loud, least)
     settings = {"min_surprise": quiet, "min_significance": 1.0}
     found = list(verdicts(Domain.load(name, {"drift": settings}), snapshots))

@@ -134,7 +134,7 @@ class DriftSettings(Struct, frozen=True, kw_only=True):
     max_evidence: Count = 20
     method: Literal["usual", "literal"] = "usual"
     """Whether changes are judged against the usual, or only against the latest windows, as in the paper."""
-    min_surprise: Annotated[float, Meta(gt=0)] = 10
+    min_surprise: Annotated[float, Meta(gt=0)] = 12
     """In spreads: how far one entity, or all together, must be from the expected to drift on that alone."""
 
 

@@ -40,7 +40,7 @@ def test_a_restart_with_one_topic_already_caught_up(scenario, impatient):
     assert offsets[impatient.settings.topic("incident")] == 1
     assert 0 < offsets[bus.topic] < bus.end()
     last_watermark = [message for message in messages if message.source == "incident"][-1]
-    impatient.assert_output_is(undisturbed(scenario.domain, [*incidents, last_watermark, *others]))
+    impatient.assert_output_is(undisturbed(impatient.domain, [*incidents, last_watermark, *others]))
 
 
 def test_a_quiet_streams_last_window(scenario, impatient):
@@ -52,7 +52,7 @@ def test_a_quiet_streams_last_window(scenario, impatient):
     ]
     impatient.send(message for message in messages if message.readings)
     impatient.start_worker()
-    impatient.assert_output_is(undisturbed(scenario.domain, messages))
+    impatient.assert_output_is(undisturbed(impatient.domain, messages))
     assert len(impatient.read("snapshots")) == 10
 
 

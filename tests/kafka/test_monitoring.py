@@ -45,7 +45,7 @@ def test_metrics_status_and_group_offsets_agree_with_the_topics(scenario, deploy
 
     status = wait_until(caught_up, "a status at the last watermark")
     assert (status["stream"], status["simulated"], status["stale"]) == ("dublin", True, [])
-    assert status["lag"] == {"bus": 0, "weather": 0, "incident": 0}
+    assert status["lag"] == {"bus": 0, "weather": 0, "incident": 0, "planned": 0}
 
     worker.stop()
     group = deployment.settings.group

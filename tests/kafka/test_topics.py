@@ -45,7 +45,7 @@ def test_missing_topics_follow_the_inputs_that_exist(settings):
     create_missing(admin, {settings.topic("weather"): {}}, 3, None)
     flags = ["--broker", settings.broker, "--prefix", settings.prefix, "--create", "--json"]
     created = json.loads(topics(*flags))["created"]
-    assert list(partition_counts(admin, created).values()) == [3] * 9
+    assert list(partition_counts(admin, created).values()) == [3] * 11
     assert json.loads(topics(*flags))["created"] == []
     with pytest.raises(StreamappError, match=r"--partitions is 2, but .* has 3"):
         create_all(admin, settings, ["weather"], Layout(2))

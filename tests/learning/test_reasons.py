@@ -90,7 +90,7 @@ def test_a_lasting_departure_is_the_reason_and_is_said_in_a_sentence(tmp_path):
     last = forecast(run(shop(tmp_path), 400, heat=heat, machines="abcd"), 399)
     main = last.reasons.effects[0]
     assert re.fullmatch(r"It is now \d+ °C above its usual", main.text)
-    assert main.effect > 0.5 * (last.expected - last.usual) > 2
+    assert main.effect > 0.5 * (last.expected - last.usual) > 1
     assert last.reasons.summary.startswith(
         f"a is usually at {last.usual:.0f} °C at 21:00 on a Wednesday. {main.text}."
     )

@@ -12,6 +12,7 @@ from streamapp.state.slots import Slots, cleared
 from streamapp.state.versions import StageFormat
 from streamapp.usual import Outlook
 from streamapp.usual.scales import expand
+from streamapp.usual.values import HOLIDAY
 
 HALF_LIVES = np.array([2.0, 24.0])
 """In windows: of the departure that a step is measured from, and of that for a ramp."""
@@ -20,13 +21,16 @@ LEAST_SPREAD = 0.3
 MEMORY = 0.998
 LEAST_WINDOWS = 6
 LEAST_ENTITIES = 4
-RAMP_SLACK, RAMP_CAP, RAMP_WEIGHT = 0.5, 5, 0.55
-STREAM_WEIGHT = 2.5
+RAMP_SLACK, RAMP_CAP, RAMP_WEIGHT = 0.5, 5, 0.65
+STREAM_WEIGHT = 3.2
+HOLIDAY_WEIGHT = 0.5
+"""Holidays differ among themselves far more than other days do."""
 FEW_ENTITIES, CROWD = 12, 0.5
 """Among more entities than these, chance alone gives larger surprises, by this power of their number."""
 POOLING = 0.7
 """The power of their number by which entities that move together are more surprising."""
-HELD_TO = 3
+OWN_MOVES, DEPARTURES = 1.5, 3
+"""A change counts up to this many times the entity's own move, and the stream's up to this many departures."""
 TYPICAL_MEDIAN = 0.45
 """Of the size of a change, in its own spreads."""
 SWINGS = 0.8
@@ -55,7 +59,7 @@ class Surprises(NamedTuple):
 
 def _held_to(changes: Floats, moves: Floats) -> Floats:
     """A change counts only as far as a move bears it out. Standing still while others move is no surprise."""
-    return changes.clip(np.minimum(HELD_TO * moves, 0), np.maximum(HELD_TO * moves, 0))
+    return changes.clip(np.minimum(moves, 0), np.maximum(moves, 0))
 
 
 def _pooled(sizes: Floats) -> Floats:
@@ -113,13 +117,14 @@ class SurpriseMeter(Stored):
         # On a first day off, or in a new situation, the usual is borrowed. What all do then means little.
         judged, borrowed = kept[:, _COUNT] >= LEAST_WINDOWS, outlook.usual.days[0, known] <= 0.3
         together = len(rows) >= LEAST_ENTITIES
-        own = _held_to(changes - together * np.median(changes, axis=0), changes)
+        own = _held_to(changes - together * np.median(changes, axis=0), OWN_MOVES * changes)
         found.own[known] = self._own(kept, own / spread[:, None], spread, judged)
         # In a lockdown, every night is a return to the usual. That is no news.
-        away = _held_to(changes, (value - middle)[:, None])
+        away = _held_to(changes, DEPARTURES * (value - middle)[:, None])
         found.total[known] = away[:, 1] / spread
         self.entities[rows] = kept
         stream = self._of_stream(together * np.median(away, axis=0) / np.median(spread))
+        stream *= HOLIDAY_WEIGHT if outlook.moments[0].day == HOLIDAY else 1
         return found._replace(stream=stream * ((judged & ~borrowed).mean() > 0.5))
 
     def adapt(self, state: State, before: Settings) -> None:
