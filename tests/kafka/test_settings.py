@@ -4,6 +4,7 @@ from streamapp.cli.kafka_options import kafka_settings
 from streamapp.errors import StreamappError
 from streamapp.kafka.client.cluster import connect
 from streamapp.kafka.client.settings import KafkaSettings, read_security
+from streamapp.kafka.client.topics import Layout, output_topics
 from tests.kafka.broker import free_port
 
 
@@ -67,3 +68,9 @@ def test_an_unreachable_broker_gives_one_line(capfd):
     with pytest.raises(StreamappError, match=f"^cannot reach Kafka at {address}: .*refused$"):
         connect(KafkaSettings(address, "a"), timeout=0)
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_source_called_shifts_keeps_its_topic():
+    settings = kafka_settings("plant", ["sensors", "shifts"], "localhost:9092")
+    assert "plant.shifts" not in output_topics(settings, Layout())
+    assert "plant.shifts" in output_topics(kafka_settings("plant", ["sensors"], "localhost:9092"), Layout())

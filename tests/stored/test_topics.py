@@ -2,7 +2,7 @@
 
 format1-topics/ holds the whole state and snapshots topics of a worker of release 0.1. It ran a simulated
 Dublin of four routes, and was killed in the 25th window, four windows after its last checkpoint.
-Never rewrite it.
+format2-topics/ has the same from release 0.2, for the same pack and messages. Never rewrite them.
 """
 
 import lzma
@@ -36,13 +36,20 @@ def put_back(deployment, name, records):
     assert [record.offset() for record in log.read(0, log.end())] == [offset for offset, *_ in records]
 
 
-def test_a_worker_goes_on_warm_from_the_topics_of_release_0_1(broker, tmp_path):
-    sample = msgspec.msgpack.decode(lzma.decompress((SAMPLE / "topics.msgpack.xz").read_bytes()))
+def stored(folder):
+    return msgspec.msgpack.decode(
+        lzma.decompress((SAMPLE.parent / folder / "topics.msgpack.xz").read_bytes())
+    )
+
+
+@pytest.mark.parametrize(("folder", "release"), [("format1-topics", "0.1"), ("format2-topics", "0.2")])
+def test_a_worker_goes_on_warm_from_the_topics_of_a_release(broker, tmp_path, folder, release):
+    sample = stored(SAMPLE.name) | stored(folder)
     sent, unsent = (
         [Message(source, "dublin", payload, 0, 1, 0) for source, payload in sample[part]]
         for part in ("sent", "unsent")
     )
-    with Deployment(broker, SAMPLE, tmp_path, prefix="release-0.1") as deployment:
+    with Deployment(broker, SAMPLE, tmp_path, prefix=f"release-{release}") as deployment:
         for name, records in sample["topics"].items():
             put_back(deployment, name, records)
         deployment.send(sent)
@@ -50,7 +57,7 @@ def test_a_worker_goes_on_warm_from_the_topics_of_release_0_1(broker, tmp_path):
         assert "24 windows learned" in saved.stdout, saved.stderr
 
         worker = deployment.start_worker().wait_ready()
-        assert "lifting kept, drift " in worker.log
+        assert "lifting kept, drift " in worker.log or release != "0.1"
         worker.kill()
         assert deployment.manifest().version > 1
         deployment.send(unsent)

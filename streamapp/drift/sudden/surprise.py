@@ -30,7 +30,7 @@ FEW_ENTITIES, CROWD = 12, 0.5
 POOLING = 0.7
 """The power of their number by which entities that move together are more surprising."""
 OWN_MOVES, DEPARTURES = 1.5, 3
-"""A change counts up to this many times the entity's own move, and the stream's up to this many departures."""
+"""An entity's change counts up to so many times its own move, and the stream's up to so many departures."""
 TYPICAL_MEDIAN = 0.45
 """Of the size of a change, in its own spreads."""
 SWINGS = 0.8

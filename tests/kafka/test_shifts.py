@@ -1,0 +1,40 @@
+"""Shifts on real Kafka, from simulated footfall."""
+
+import json
+import math
+import random
+
+from streamapp.sources.messages import Message
+from streamapp.times import to_iso
+from tests.kafka.deployment import ROOT, Deployment
+from tests.kafka.scenario import undisturbed
+
+START, CHANGE, HOURS = 1_740_916_800, 24 * 10, 24 * 13
+
+
+def hour_of_footfall(hour, rng):
+    people = (300 + 200 * math.sin(2 * math.pi * hour / 24)) / (1 if hour < CHANGE else 8)
+    time = START + 3600 * hour
+    readings = [
+        {"time": to_iso(time), "sensor": name, "count": people * rng.uniform(0.9, 1.1)} for name in "abcd"
+    ]
+    payloads = readings, {"watermark": to_iso(time + 3600)}
+    return [Message("counts", "auckland", json.dumps(payload).encode(), 0, 1, 0) for payload in payloads]
+
+
+def test_a_shift_is_published_once_through_kills_before_and_after_it(broker, tmp_path):
+    rng, pack = random.Random(0), ROOT / "examples/auckland"
+    hours = [hour_of_footfall(hour, rng) for hour in range(HOURS)]
+    expected = undisturbed(pack, [message for hour in hours for message in hour])
+    assert [json.loads(shift)["scope"] for shift in expected["shifts"]] == ["stream"]
+
+    with Deployment(broker, pack, tmp_path) as deployment:
+        for first, last, shifts in ((0, CHANGE + 35, 0), (CHANGE + 35, CHANGE + 51, 1)):
+            deployment.send(message for hour in hours[first:last] for message in hour)
+            worker = deployment.start_worker(rigs=["checkpoint_every_ten_windows"])
+            deployment.wait_for("snapshots", last)
+            worker.kill()
+            assert len(deployment.read("shifts")) == shifts
+        deployment.send(message for hour in hours[CHANGE + 51 :] for message in hour)
+        deployment.start_worker()
+        deployment.assert_output_is(expected)
