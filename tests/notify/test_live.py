@@ -1,10 +1,14 @@
 """`streamapp notify` on real Kafka, with local receivers."""
 
 import re
+import time
+from contextlib import closing
+from itertools import pairwise
 
 import pytest
 from confluent_kafka import Producer
 
+from streamapp.notify import following
 from tests.deploy.tools import DEPLOY
 from tests.kafka.broker import free_port, wait_until
 from tests.kafka.deployment import ENVIRONMENT, STREAMAPP, Deployment, WorkerProcess
@@ -85,3 +89,32 @@ def test_nothing_is_lost_to_a_kill_or_to_a_receiver_that_is_down(broker, tmp_pat
         one["title"] for one in hook.taken if one["rule"] == "smog"
     ]
     assert not any(secret in first.log + second.log for secret in ("s3cret", "example.org"))
+
+
+def test_a_backlog_is_handed_out_once_and_in_order_across_partitions(broker, tmp_path, monkeypatch):
+    monkeypatch.setattr(following, "BATCH", 40)
+    with Deployment(broker, "beijing", tmp_path, partitions=3) as deployment:
+        with closing(following.Follower(deployment.settings, "desk", ["predictions"])) as follower:
+            follower.open()
+        producer, topic = (
+            Producer(deployment.settings.client_config()),
+            deployment.settings.topic("predictions"),
+        )
+        long_ago_ms = int(1000 * time.time()) - 60_000
+        written = [one for hour in range(60) for one in forecasts(hour, 0.5)]
+        for number, one in enumerate(written):
+            producer.produce(topic, one.to_json(), one.key(), timestamp=long_ago_ms + number)
+        assert producer.flush(30) == 0
+
+        batches = []
+        with closing(following.Follower(deployment.settings, "desk", ["predictions"])) as follower:
+            follower.open()
+            wait_until(
+                lambda: batches.append(follower.take()) or sum(map(len, batches)) >= len(written), "them all"
+            )
+    taken = [sorted((one.window_start, one.entity) for one in batch) for batch in batches if batch]
+    assert sorted(key for batch in taken for key in batch) == sorted(
+        (o.window_start, o.entity) for o in written
+    )
+    assert len(taken) > 3
+    assert all(earlier[-1][0] <= later[0][0] for earlier, later in pairwise(taken))

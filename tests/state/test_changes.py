@@ -56,6 +56,7 @@ ADAPTED = {
     },
     "source": {"overrides": {"sources": {"yard": YARD}}},
     "horizon": horizons("10min", "20min", "1h", "2h"),
+    "situation": {"overrides": {"usual": {"situations": ["Aired"]}}},
     "vocabulary": {"vocabulary": 8},
     "memory": {"memory": 400},
     "knee": {"knee": 500},
