@@ -13,6 +13,8 @@ from streamapp import Domain
 from streamapp.pipeline import Pipeline
 from streamapp.state import decode_state, encode_state
 
+SEEDS = 3
+"""Of the month after the change. One month's score moves by about 0.01 with the seed alone."""
 # The files have no column to spare, so the new field reads the dew point again.
 PACK = """
 format = 1
@@ -41,19 +43,28 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "pack.toml").write_text(PACK)
         Path(folder, "more.ttl").write_text(ONTOLOGY)
-        plain, changed = Domain.load("beijing"), Domain.load(folder)
-    snapshots = snapshots_of(changed, options.data, options.at + timedelta(days=31))
+        packs = [
+            [Domain.load(pack, {"learning": {"seed": seed}}) for pack in ("beijing", folder)]
+            for seed in range(SEEDS)
+        ]
+    snapshots = snapshots_of(packs[0][1], options.data, options.at + timedelta(days=31))
     month = [snapshot for snapshot in snapshots if snapshot.window_start >= options.at]
-
-    undisturbed, adapted = Pipeline(plain, "beijing"), Pipeline(changed, "beijing")
+    warm = Pipeline(packs[0][0], "beijing")
     for snapshot in snapshots[: -len(month)]:
-        undisturbed.process(snapshot)
-    print(*adapted.restore(decode_state(encode_state(undisturbed.state()))), sep="\n")
-    before, after = Outcomes(undisturbed, plain, month), Outcomes(adapted, changed, month)
-    print("horizon  undisturbed  changed  persistence")
-    for horizon in changed.pack.target.horizons:
-        old = f"{before.macro_f1(horizon)[0]:.3f}" if horizon in plain.pack.target.horizons else "-"
-        print("{!s:>7} {:>12} {:8.3f} {:12.3f}".format(horizon, old, *after.macro_f1(horizon)))
+        warm.process(snapshot)
+    state = encode_state(warm.state())
+
+    def go_on(domain):
+        pipeline = Pipeline(domain, "beijing")
+        pipeline.restore(decode_state(state))
+        return Outcomes(pipeline, domain, month)
+
+    print("seed horizon  undisturbed  changed  persistence")
+    for seed, (plain, changed) in enumerate(packs):
+        before, after = go_on(plain), go_on(changed)
+        for horizon in changed.pack.target.horizons:
+            old = f"{before.macro_f1(horizon)[0]:.3f}" if horizon in plain.pack.target.horizons else "-"
+            print("{:4} {!s:>7} {:>12} {:8.3f} {:12.3f}".format(seed, horizon, old, *after.macro_f1(horizon)))
 
 
 if __name__ == "__main__":

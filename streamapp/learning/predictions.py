@@ -112,7 +112,8 @@ class PredictionWriter:
             low, high = intervals[row]
             if main and abs(main.effect) > LEAST_SUMMARISED * (high - low):
                 way = "adds" if main.effect > 0 else "takes off"
-                summary += f" {main.text}, which {way} {words.amount(abs(main.effect))}."
+                if (amount := words.amount(abs(main.effect))) != words.amount(0):
+                    summary += f" {main.text}, which {way} {amount}."
             yield Prediction(
                 id=record_id("prediction", self._stream, entity, outlook.window_start, horizon_s),
                 stream=self._stream,
