@@ -10,7 +10,7 @@ check: lint
 	$(BIN)/pytest --numprocesses auto --dist loadfile -m 'not (kafka or faults or slow)'
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-faults: install
 	$(BIN)/pytest -m faults

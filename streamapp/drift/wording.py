@@ -50,7 +50,8 @@ class Story:
 
     def describe(self, fact: Entailment) -> str:
         if name_of(fact) in (RISE, FALL):
-            return f"{self._subject(fact.subject)} {self._moved([fact])} is {self._size([fact.subject])}"
+            iri = fact.subject
+            return f"{self._subject(iri)}{self._moved(iri, [fact])} is {self._size([iri])}"
         return self._domain.ontology.describe(fact)
 
     def summary(self, entities: Sequence[str], new: Mapping[str, Sequence[Entailment]]) -> str:
@@ -60,7 +61,7 @@ class Story:
             classes, size = self._classes(facts), self._size([iri])
             now = f"now {' and '.join(classes)}" if classes else ""
             said = f"is {', '.join(filter(None, [now, size]))}" if now or size else "has changed"
-            sentences.append(" ".join(filter(None, [self._subject(iri), self._moved(facts), said])) + ".")
+            sentences.append(f"{self._subject(iri)}{self._moved(iri, facts)} {said}.")
         if rest := entities[len(new) :]:
             kinds = self._kind + "s" * (len(rest) > 1) if rest[0] in self._keys else ""
             count = f"{len(rest):,} more" if len(rest) > 1 else "One more"
@@ -69,10 +70,12 @@ class Story:
             sentences.append(" ".join(filter(None, [count, kinds, said])) + ".")
         return " ".join(sentences)
 
-    @staticmethod
-    def _moved(facts: Sequence[Entailment]) -> str:
-        names = set(map(name_of, facts))
-        return "has risen and" if RISE in names else "has fallen and" if FALL in names else ""
+    def _moved(self, iri: str, facts: Sequence[Entailment]) -> str:
+        """An entity that only came nearer to its usual may not have moved at all, if its usual did."""
+        names, (value, usual) = set(map(name_of, facts)), self._values.get(self._keys.get(iri, ""), (0, 0))
+        if RISE in names and value > usual:
+            return " has risen and"
+        return " has fallen and" if FALL in names and value < usual else ""
 
     def _subject(self, iri: str) -> str:
         return self._words.subject(self._keys[iri]) if iri in self._keys else self._domain.ontology.label(iri)

@@ -3,6 +3,7 @@
 import pytest
 
 from streamapp import Drift
+from streamapp.drift.wording import RISE
 from tests.usual.shop import rhythm, run, shop
 
 CHANGE = 24 * 8 + 12
@@ -45,3 +46,14 @@ def test_a_summary_names_each_entity_once_and_has_evidence_for_it(tmp_path):
     assert len(named) == len(set(named)) == 3
     assert set(named) <= {evidence.entity for evidence in drift.evidence}
     assert drift.summary.endswith("5 more machines are 150 °C above their usual on average.")
+
+
+def test_no_entity_is_said_to_have_risen_while_it_is_below_its_usual(tmp_path):
+    found = drifts(
+        tmp_path, lambda hours, machine: (machine == "c") * (-400 if hours < 12 else -90), min_surprise=3
+    )
+    texts = [
+        one.text for _, drift in found for one in drift.evidence if (one.entity, one.fact.cls) == ("c", RISE)
+    ]
+    assert texts[0].startswith("c is ")
+    assert texts[0].endswith("below its usual")

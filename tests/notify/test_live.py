@@ -94,6 +94,8 @@ def test_nothing_is_lost_to_a_kill_or_to_a_receiver_that_is_down(broker, tmp_pat
 def test_a_backlog_is_handed_out_once_and_in_order_across_partitions(broker, tmp_path, monkeypatch):
     monkeypatch.setattr(following, "BATCH", 40)
     with Deployment(broker, "beijing", tmp_path, partitions=3) as deployment:
+        # This waits for each new partition to have a leader.
+        assert [deployment.log_of("predictions", number).end() for number in range(3)] == [0] * 3
         with closing(following.Follower(deployment.settings, "desk", ["predictions"])) as follower:
             follower.open()
         producer, topic = (
