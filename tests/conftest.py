@@ -6,6 +6,9 @@ import pytest
 from tests.kafka.broker import real_kafka
 from tests.needs import unavailable
 
+# These run the whole pipeline over simulated weeks.
+LONG_SIMULATIONS = ("test_shifts.py", "test_surprise.py", "test_reasons.py", "test_known_ahead.py")
+
 
 @pytest.fixture(scope="session")
 def data():
@@ -28,5 +31,5 @@ def pytest_collection_modifyitems(items):
         fixtures = getattr(item, "fixturenames", ())
         if "broker" in fixtures:
             item.add_marker("kafka")
-        if "data" in fixtures or "browser" in fixtures:
+        if "data" in fixtures or "browser" in fixtures or item.path.name in LONG_SIMULATIONS:
             item.add_marker("slow")
