@@ -6,8 +6,15 @@ import pytest
 from tests.kafka.broker import real_kafka
 from tests.needs import unavailable
 
-# These run the whole pipeline over simulated weeks.
-LONG_SIMULATIONS = ("test_shifts.py", "test_surprise.py", "test_reasons.py", "test_known_ahead.py")
+# These run the whole pipeline over simulated weeks, or many times.
+LONG_SIMULATIONS = (
+    "test_shifts.py",
+    "test_surprise.py",
+    "test_reasons.py",
+    "test_known_ahead.py",
+    "test_changes.py",
+    "test_experiments.py",
+)
 
 
 @pytest.fixture(scope="session")
