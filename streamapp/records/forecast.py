@@ -66,9 +66,36 @@ class Prediction(LearnerRecord, kw_only=True):
         return f"{self.stream}/{self.entity}"
 
 
-class Observed(Struct):
+class Observed(Struct, omit_defaults=True):
+    """One entity in one window. What is not known of it is left out."""
+
     label: str
     value: float
+    usual: float | None = None
+    usual_range: tuple[float, float] | None = None
+    """Where about 80% of its values lie at such a time."""
+    departure: float | None = None
+    """From the usual, in spreads. The ends of `usual_range` are 1.28 away."""
+    situation: tuple[str, ...] = ()
+    """The most specific that hold."""
+
+
+class Correction(Struct):
+    """Values of an earlier window, as late readings have changed them."""
+
+    window_start: datetime
+    observed: dict[str, Observed]
+
+
+class KnownFact(Struct, kw_only=True):
+    """A fact known ahead, in words. A run of them, such as a weather forecast by the hour, is one."""
+
+    source: str
+    text: str
+    valid_from: datetime
+    valid_until: datetime | None
+    entities: list[str]
+    """Those that it names. It is empty for a fact about the whole stream."""
 
 
 class HorizonScore(Struct, kw_only=True):
@@ -80,6 +107,8 @@ class HorizonScore(Struct, kw_only=True):
     persistence_macro_f1: float | None
     brier: float | None
     top_weights: list[WeightedEntailment]
+    coverage: float | None = None
+    """The share of recent outcomes that lay within the 80% interval."""
 
 
 class Scores(LearnerRecord, kw_only=True):
@@ -94,3 +123,8 @@ class Scores(LearnerRecord, kw_only=True):
     stale: list[str]
     contradictions: list[Clash]
     """Why parts of this snapshot were set aside, if it was inconsistent by itself."""
+    warming_up: bool | None = None
+    """Whether most entities are still too new for drift to be seen in them. Null in release 0.1."""
+    known_ahead: list[KnownFact] = []
+    """Those in force and those to come, the nearest 50 of each, in time order."""
+    corrections: list[Correction] = []

@@ -1,10 +1,12 @@
 """The words that people use for entities, situations, measures and amounts."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 
 from streamapp.domains.domain import Domain
 from streamapp.facts import Fact, Role, Type
+from streamapp.records import Observation
 from streamapp.usual.situations import Situation
 
 _SHARES = (
@@ -25,7 +27,7 @@ class Wording:
         gaps = [b - a for a, b in zip(domain.bounds, domain.bounds[1:], strict=False)] or [
             abs(domain.bounds[0]) or 1
         ]
-        self._decimals = max(0, 1 - math.floor(math.log10(min(gaps))))
+        self.decimals = max(0, 1 - math.floor(math.log10(min(gaps))))
 
     def subject(self, entity: str) -> str:
         """The name, after its kind if it is only a code, as in "Route 46A"."""
@@ -77,9 +79,34 @@ class Wording:
             return label[:1].upper() + label[1:]
         return f"The {kind.replace('_', ' ')}'s {label}" if kind else f"Its {label}"
 
+    def announcement(self, source: str, key: str, observations: Sequence[Observation]) -> str:
+        """Such as "Quay works: route 46A, severity high". Of several observations it gives the range."""
+        shape, labels, parts = self._pack.sources[source], self._pack.wording.measures, []
+        for name, measure in shape.measures.items():
+            values = [own[name] for own in observations if name in own]
+            texts = [text for value in values if isinstance(value, list) for text in value]
+            if numbers := [value for value in values if not isinstance(value, list)]:
+                ends = dict.fromkeys(map(self._rounded, (min(numbers), max(numbers))))
+                said = f"{' to '.join(ends)} {shape.fields[measure.of or name].unit}".strip()
+            else:
+                names = map(self.name, texts) if measure.link == self._pack.target.kind else texts
+                said = " and ".join(dict.fromkeys(names))
+            label = labels.get(f"{shape.key}.{name}") or labels.get(name) or name.replace("_", " ")
+            parts += [f"{label.removeprefix('the ')} {said}"] if said else []
+        subject = self._ontology.labels.get(self._pack.individual(shape.key, key)) or key
+        return ": ".join(filter(None, [subject[:1].upper() + subject[1:], ", ".join(parts)]))
+
+    @staticmethod
+    def _rounded(value: float) -> str:
+        """
+        >>> [Wording._rounded(value) for value in (3.0, 0.01234, -12.345, 1013.26)]
+        ['3', '0.0123', '-12.3', '1,013']
+        """
+        return f"{value:.3g}" if abs(value) < 100 else f"{value:,.0f}"
+
     def _number(self, value: float) -> str:
-        rounded = round(value, self._decimals)
-        return f"{rounded:,.{self._decimals}f}" if rounded else "0"
+        rounded = round(value, self.decimals)
+        return f"{rounded:,.{self.decimals}f}" if rounded else "0"
 
     def _name(self, entity: str) -> str:
         return self._ontology.labels.get(self._pack.individual(self._pack.target.kind, entity)) or entity

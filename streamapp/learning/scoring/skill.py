@@ -52,8 +52,9 @@ class Skill(Stored):
         "lasting",
         "observed",
         "blending",
+        "intervals",
     )
-    free_of_levels = ("windows", "blending")
+    free_of_levels = ("windows", "blending", "intervals")
     """What still holds when the levels change."""
 
     def __init__(self, horizons: int, levels: int) -> None:
@@ -67,6 +68,8 @@ class Skill(Stored):
         self.observed = np.zeros((horizons, levels))
         self.blending = np.zeros((horizons, 2, 2))
         """For each of the two blends, the sums whose quotient is its best share."""
+        self.intervals = np.zeros((horizons, 2))
+        """Fading counts of the 80% intervals that have had an outcome, and of those that held it."""
 
     def score(self, horizon: int, truth: Ints, before: Ints, labels: Ints, probabilities: Floats) -> None:
         """Takes a window's forecasts. The probabilities are online, local, their blend, and the published."""
@@ -88,6 +91,22 @@ class Skill(Stored):
         gaps = (online, online - local), (blended, blended - stayed)
         sums = [(np.vdot(errors, gap), np.vdot(gap, gap)) for errors, gap in gaps]
         self.blending[horizon] = keep * self.blending[horizon] + sums
+
+    def score_intervals(self, horizon: int, outcomes: Floats, intervals: Floats) -> None:
+        """An interval is NaN if the release that made its forecast did not keep it.
+
+        >>> skill = Skill(horizons=2, levels=2)
+        >>> skill.score_intervals(0, np.array([1, 5, 5]), np.array([[1, 2], [1, 2], [np.nan, np.nan]]))
+        >>> skill.coverage(0), skill.coverage(1)
+        (0.5, None)
+        """
+        low, high = intervals.T
+        counts = np.count_nonzero(low <= high), np.count_nonzero((low <= outcomes) & (outcomes <= high))
+        self.intervals[horizon] = 0.5 ** (1 / SCORE_HALF_LIFE) * self.intervals[horizon] + counts
+
+    def coverage(self, horizon: int) -> float | None:
+        scored, held = self.intervals[horizon].tolist()
+        return round(held / scored, 4) if scored else None
 
     def shares(self) -> Floats:
         """Those that would have had the best Brier score, and 1 until there is a score.
