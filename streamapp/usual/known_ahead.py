@@ -72,6 +72,13 @@ class KnownAhead:
         }
         return sorted(edge for edge in edges if after < edge <= until)
 
+    def periods(self) -> Iterator[tuple[str, str, float, float, Observation]]:
+        """The source, key, start, end and observation of all that holds or will, each key in time order."""
+        for (source, key), periods in self._periods.items():
+            for period in periods:
+                if period.observation is not None:
+                    yield source, key, period.start, period.end, period.observation
+
     def state(self) -> State:
         return {"periods": [(*key, own) for key, own in self._periods.items()]}
 
