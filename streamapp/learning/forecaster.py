@@ -134,6 +134,7 @@ class Forecaster:
                     macro_f1=round(macro_f1(skill.recent[horizon]), 4) if total else None,
                     persistence_macro_f1=round(macro_f1(skill.persistence[horizon]), 4) if total else None,
                     brier=round(float(skill.squared_error[horizon]) / total, 4) if total else None,
+                    coverage=skill.coverage(horizon),
                     top_weights=list(ranking[horizon].values())[:TOP_WEIGHTS],
                 )
             )

@@ -170,7 +170,9 @@ class Learner(Stored):
                 self.skill.score(
                     horizon, truth, remembered["level"][rows], waiting.labels[horizon, present], candidates
                 )
-                self.calibration.learn(horizon, batch.values[found], waiting.intervals[horizon, present])
+                outcomes = batch.values[found], waiting.intervals[horizon, present]
+                self.calibration.learn(horizon, *outcomes)
+                self.skill.score_intervals(horizon, *outcomes)
         return fresh
 
     def _refit(self, latest: Samples, random: Random) -> None:
