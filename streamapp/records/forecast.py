@@ -9,12 +9,12 @@ from streamapp.records.base import LearnerRecord
 from streamapp.records.drift import Clash
 
 
-class WeightedEntailment(Struct):
+class WeightedEntailment(Struct, gc=False):
     text: str
     weight: float
 
 
-class Precedent(Struct):
+class Precedent(Struct, gc=False):
     """A past view that is consistent with the one forecast from, and the level that followed it."""
 
     entity: str
@@ -23,14 +23,14 @@ class Precedent(Struct):
     outcome: str
 
 
-class Effect(Struct):
+class Effect(Struct, gc=False):
     """What one circumstance adds to the forecast, or takes from it, in the target's unit."""
 
     text: str
     effect: float
 
 
-class Reasons(Struct):
+class Reasons(Struct, gc=False):
     entailments: list[WeightedEntailment]
     snapshots: list[Precedent]
     summary: str = ""
@@ -38,7 +38,7 @@ class Reasons(Struct):
     """They add up to `expected` less `usual`, or less the present value if `usual` is null."""
 
 
-class Prediction(LearnerRecord, kw_only=True):
+class Prediction(LearnerRecord, kw_only=True, gc=False):
     """One entity's level in the window at window_start + horizon_s."""
 
     topic: ClassVar[str] = "predictions"
@@ -66,7 +66,7 @@ class Prediction(LearnerRecord, kw_only=True):
         return f"{self.stream}/{self.entity}"
 
 
-class Observed(Struct, omit_defaults=True):
+class Observed(Struct, omit_defaults=True, gc=False):
     """One entity in one window. What is not known of it is left out."""
 
     label: str
