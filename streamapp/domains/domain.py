@@ -15,6 +15,7 @@ from streamapp.domains.levels import level_bounds
 from streamapp.domains.resolved import Settings, resolved_settings
 from streamapp.errors import StreamappError
 from streamapp.reasoning import Ontology, Reasoner, load_ontology
+from streamapp.reasoning.owl.omissions import summarise
 from streamapp.version import VERSION
 
 MAX_LISTED_AXIOMS = 10
@@ -68,7 +69,8 @@ class Domain:
         if ontology.unsupported and not allow_unsupported:
             listed = "".join(f"\n  {axiom}" for axiom in ontology.unsupported[:MAX_LISTED_AXIOMS])
             raise StreamappError(
-                f"{pack.path}: {len(ontology.unsupported)} axioms are outside what the reasoner supports. "
+                f"{pack.path}: {len(ontology.unsupported)} axioms are outside what the reasoner supports: "
+                f"{summarise(ontology.omissions)}. "
                 f"Rewrite them, or pass --allow-unsupported to go on without them:{listed}"
             )
         reasoner = Reasoner(ontology)

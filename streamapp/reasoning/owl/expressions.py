@@ -26,8 +26,9 @@ from streamapp.reasoning.owl.vocabulary import (
 class UnsupportedError(Exception):
     """The axiom being read is left out. The message says why."""
 
-    def __init__(self, reason: str = "outside OWL 2 EL") -> None:
+    def __init__(self, reason: str = "outside OWL 2 EL", construct: str = "") -> None:
         super().__init__(reason)
+        self.construct = construct
 
 
 class ExpressionReader:
@@ -37,7 +38,8 @@ class ExpressionReader:
 
     def property(self, node: Node | None, top_allowed: bool = False) -> str:
         if not is_iri(node):
-            raise UnsupportedError
+            inverse = node is not None and OWL + "inverseOf" in self._graph.about(node)
+            raise UnsupportedError(construct="inverseOf" if inverse else "")
         if node == TOP_DATA or (node == TOP_ROLE and not top_allowed):
             raise UnsupportedError(f"{local_name(str(node))} is not supported in this place")
         if str(node).startswith(RESERVED) and not str(node).endswith(("ObjectProperty", "DataProperty")):
@@ -71,7 +73,7 @@ class ExpressionReader:
         if predicate == "oneOf" and len(members := self.items(target)) == 1:
             return One(self.individual(members[0]))
         if predicate not in ("someValuesFrom", "hasValue", "hasSelf"):
-            raise UnsupportedError
+            raise UnsupportedError(construct=predicate)
         name = self.property(self._graph.value(node, OWL + "onProperty"), top_allowed=True)
         if predicate == "hasSelf":
             if str(target) not in ("true", "1"):
@@ -140,7 +142,7 @@ class ExpressionReader:
                 values = values and part and values.meet(part)
             return values
         if predicate != "withRestrictions":
-            raise UnsupportedError
+            raise UnsupportedError(construct=predicate)
         values = self.data_range(self._graph.value(node, OWL + "onDatatype"), depth)
         for member in members:
             for facet, bounds in self._graph.about(member).items():

@@ -1,7 +1,7 @@
 """Ontology files, with their imports and JSON-LD contexts, all from the local disk."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,7 +10,8 @@ from xml.etree import ElementTree
 
 from streamapp.errors import StreamappError
 from streamapp.reasoning.owl.documents import MAX_BYTES, Triple, read_triples
-from streamapp.reasoning.owl.vocabulary import OWL, TYPE
+from streamapp.reasoning.owl.neighbours import Neighbours, comparable, ontology_names
+from streamapp.reasoning.owl.vocabulary import OWL
 
 _SUFFIXES = ("", ".ttl", ".owl", ".rdf", ".nt", ".jsonld", ".json")
 _CATALOG = "catalog-v001.xml"
@@ -24,14 +25,13 @@ def read_files(paths: Sequence[Path]) -> list[Triple]:
     done: set[Path] = set()
     provided: set[str] = set()
     imports: list[tuple[Path, str]] = []
+    neighbours = Neighbours(_parse_if_ontology)
 
     def read(path: Path) -> None:
         if path.resolve() in done:
             return
         done.add(path.resolve())
-        data = _read_bytes(path)
-        base, contexts = path.resolve().as_uri(), partial(_read_context, path)
-        found = read_triples(data, _format_of(data, path), str(path), base, f"f{len(done)}b", contexts)
+        found = _parse(path, _read_bytes(path), f"f{len(done)}b")
         triples.extend(found)
         provided.update(ontology_names(found))
         imports.extend((path, str(target)) for _, predicate, target in found if predicate == OWL + "imports")
@@ -39,25 +39,40 @@ def read_files(paths: Sequence[Path]) -> list[Triple]:
     for path in paths:
         read(Path(path))
     for importer, iri in imports:
-        if iri.rstrip("#/") not in provided and (local := _locate(iri, importer.parent)):
+        folders = dict.fromkeys(Path(path).parent for path in (importer, *paths))
+        if comparable(iri) not in provided and (local := _imported(iri, importer, folders, neighbours)):
             read(local)
-            provided.add(iri.rstrip("#/"))
+            provided.add(comparable(iri))
     for importer, iri in imports:
-        if iri.rstrip("#/") not in provided:
+        if comparable(iri) not in provided:
             raise StreamappError(
-                f"{importer} imports {iri}, and nothing is fetched from the network. Give a copy of it as "
-                f"another file, put one beside {importer.name}, or list one in {_CATALOG}"
+                f"{importer} imports {iri}, and nothing is fetched from the network. Put a file that "
+                f"declares that ontology IRI beside {importer.name}, or list one in {_CATALOG}"
+                + "".join(f"\n  {hint}" for hint in neighbours.hints(iri))
             )
     return triples
 
 
-def ontology_names(triples: list[Triple]) -> set[str]:
-    """The IRIs by which these triples may be imported."""
-    names = {
-        subject for subject, predicate, target in triples if (predicate, target) == (TYPE, OWL + "Ontology")
-    }
-    names |= {str(target) for _, predicate, target in triples if predicate == OWL + "versionIRI"}
-    return {name.rstrip("#/") for name in names}
+def _imported(iri: str, importer: Path, folders: Iterable[Path], neighbours: Neighbours) -> Path | None:
+    """What a file declares outranks its name: SAREF's IRI ends in `core`, as anyone's file may be called."""
+    located = _locate(iri, importer.parent)
+    exact = iri in _catalog(importer.parent) or iri.startswith("file:")
+    if located and (exact or neighbours.declares(located, iri)):
+        return located
+    if declaring := neighbours.declaring(iri, folders):
+        return declaring
+    return None if located and located.samefile(importer) else located
+
+
+def _parse(path: Path, data: bytes, scope: str) -> list[Triple]:
+    base, contexts = path.resolve().as_uri(), partial(_read_context, path)
+    return read_triples(data, _format_of(data, path), str(path), base, scope, contexts)
+
+
+def _parse_if_ontology(path: Path) -> list[Triple]:
+    """Data files may lie beside an ontology, and are not worth parsing."""
+    data = _read_bytes(path)
+    return _parse(path, data, "b") if b"Ontology" in data else []
 
 
 def _read_bytes(path: Path) -> bytes:

@@ -67,6 +67,16 @@ class TripleGraph:
             head = self.value(head, RDF + "rest")
         return found
 
+    def names(self, *nodes: Node) -> frozenset[str]:
+        """The IRIs among these nodes, and within the expressions and lists among them."""
+        found, pending = set(nodes), list(nodes)
+        while pending:
+            if is_blank(node := pending.pop()):
+                parts = {part for targets in self.about(node).values() for part in targets} - found
+                found |= parts
+                pending += parts
+        return frozenset(filter(is_iri, found))
+
     def words(self, node: Node | None) -> str:
         """Also enforces the limits on an expression, which blank nodes let be cyclic or exponential."""
         self._parts = 0

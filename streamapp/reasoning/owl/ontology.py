@@ -25,8 +25,10 @@ from streamapp.reasoning.owl.axioms import (
     subexpressions,
 )
 from streamapp.reasoning.owl.documents import Triple, read_triples
-from streamapp.reasoning.owl.files import ontology_names, read_files
+from streamapp.reasoning.owl.files import read_files
 from streamapp.reasoning.owl.graph import TripleGraph
+from streamapp.reasoning.owl.neighbours import comparable, ontology_names
+from streamapp.reasoning.owl.omissions import Omission
 from streamapp.reasoning.owl.profile import partly_supported
 from streamapp.reasoning.owl.reader import OwlReader
 from streamapp.reasoning.owl.vocabulary import OWL, RDFS, RESERVED, TYPE, UNNAMED, local_name
@@ -40,8 +42,12 @@ class Ontology:
         reader = OwlReader(graph)
         self.axioms = tuple(sorted(set(reader.axioms), key=repr))
         self.facts = tuple(sorted(reader.facts, key=sort_key))
-        self.unsupported = sorted({*reader.unsupported, *partly_supported(self.axioms)})
+        omissions = {
+            one.text: one for one in (*reader.omissions, *map(Omission, partly_supported(self.axioms)))
+        }
+        self.unsupported = sorted(omissions)
         """Each axiom that is left out, with the reason."""
+        self.omissions = [omissions[text] for text in self.unsupported]
         self.labels = _labels(graph)
 
         def declared(*kinds: str) -> set[str]:
@@ -73,6 +79,9 @@ class Ontology:
             sorted(_named({*reader.individuals, *individuals_of(self.facts), *nominals}))
         )
 
+    def __repr__(self) -> str:
+        return f"<Ontology of {len(self.axioms):,} axioms and {len(self.facts):,} facts>"
+
     @cached_property
     def fingerprint(self) -> str:
         """Of the logical content. Labels, comments and the order of statements are no part of it."""
@@ -101,7 +110,7 @@ def parse_ontology(text: str, format: str = "turtle") -> Ontology:
     """`format` is turtle, n-triples, rdf-xml or json-ld."""
     triples = read_triples(text.encode(), format, "the ontology", "file:///", "b")
     for _, predicate, target in triples:
-        if predicate == OWL + "imports" and target.rstrip("#/") not in ontology_names(triples):
+        if predicate == OWL + "imports" and comparable(target) not in ontology_names(triples):
             raise StreamappError(f"the ontology imports {target}; load it from a file, beside a copy of that")
     return Ontology(triples)
 

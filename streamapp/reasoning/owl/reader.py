@@ -25,6 +25,7 @@ from streamapp.reasoning.owl.datatypes import FACETS
 from streamapp.reasoning.owl.documents import Node
 from streamapp.reasoning.owl.expressions import ExpressionReader, UnsupportedError
 from streamapp.reasoning.owl.graph import CONSTRUCTORS, TripleGraph, is_blank, is_iri
+from streamapp.reasoning.owl.omissions import Omission
 from streamapp.reasoning.owl.vocabulary import (
     ANNOTATIONS,
     NOTHING,
@@ -76,19 +77,26 @@ _VERBS = {
 }
 
 
+class _LeftOutError(UnsupportedError):
+    """Its message is the whole axiom, with the reason."""
+
+
 class OwlReader:
     def __init__(self, graph: TripleGraph) -> None:
         self.axioms: list[Axiom] = []
         self.facts: list[Entailment] = []
         """Assertions of a named class or an object property, which need no rules of their own."""
         self.individuals: set[str] = set()
-        self.unsupported: list[str] = []
+        self.omissions: list[Omission] = []
         self._graph = graph
         self._read = ExpressionReader(graph)
         self._in_axioms = self._properties_in_axioms()
         self.data_properties = self._find_data_properties()
         for subject, predicate, target in graph.triples:
-            self._triple(subject, predicate, target)
+            try:
+                self._triple(subject, predicate, target)
+            except _LeftOutError as error:
+                self.omissions.append(Omission(str(error), error.construct, graph.names(subject, target)))
 
     def _properties_in_axioms(self) -> set[Node]:
         found: set[Node] = set()
@@ -165,7 +173,7 @@ class OwlReader:
             if statements := read():
                 self.axioms.append(Axiom(text, tuple(statements)))
         except UnsupportedError as reason:
-            self.unsupported.append(f"{text} ({reason})")
+            raise _LeftOutError(f"{text} ({reason})", reason.construct) from None
 
     def _typing(self, subject: str, cls: Node) -> None:
         words = self._graph.words
@@ -174,7 +182,7 @@ class OwlReader:
         elif cls in _GROUPS:
             self._group(subject, cls.removeprefix(OWL))
         elif cls == SWRL + "Imp":
-            self.unsupported.append(f"{self._rule_words(subject)} (SWRL rules are outside OWL 2 EL)")
+            raise _LeftOutError(f"{self._rule_words(subject)} (SWRL rules are outside OWL 2 EL)", "Imp")
         elif cls in _NOT_INDIVIDUALS or cls.startswith(SWRL):
             pass
         elif is_iri(cls) and not str(cls).startswith(RESERVED):
@@ -206,7 +214,7 @@ class OwlReader:
             return [Inclusion(THING, HasSelf(name))]
         if trait == "Functional" and name in self.data_properties:
             return [Functional(name)]
-        raise UnsupportedError
+        raise UnsupportedError(construct=trait)
 
     def _chain(self, sup: str, head: Node) -> list[Statement]:
         links = tuple(self._read.property(link, top_allowed=True) for link in self._read.items(head))
@@ -249,7 +257,7 @@ class OwlReader:
             pair = [read.property(name, top_allowed=True) for name in (subject, target)]
             return [Chain((sub,), sup) for sub, sup in (pair, pair[::-1]) if sup != TOP_ROLE]
         if predicate not in (RDFS + "domain", RDFS + "range"):
-            raise UnsupportedError
+            raise UnsupportedError(construct=local_name(predicate))
         if target == RDFS + "Resource":
             return []
         if subject == TOP_ROLE:
@@ -278,7 +286,7 @@ class OwlReader:
                 return [Disjoint(tuple(map(read.cls, read.items(members))))]
             if kind == "AllDifferent":
                 return [Disjoint(tuple(One(read.individual(member)) for member in read.items(members)))]
-            raise UnsupportedError
+            raise UnsupportedError(construct=kind)
 
         listed = graph.items(members) or []
         opening = "Nothing is more than one of" if kind == "AllDisjointClasses" else f"{kind}:"
