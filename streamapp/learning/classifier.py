@@ -1,7 +1,7 @@
 """The method as a River classifier, for a stream of plain feature dictionaries."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from numbers import Real
 from typing import Any
 
@@ -88,6 +88,10 @@ class SemanticClassifier(base.Classifier):
     @property
     def _multiclass(self) -> bool:
         return True
+
+    @classmethod
+    def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
+        yield {"ontology": Ontology(())}
 
     def learn_one(self, x: dict[Any, Any], y: Any) -> None:
         terms, core = self._view(x)

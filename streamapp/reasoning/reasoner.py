@@ -83,6 +83,13 @@ class Reasoner:
         self._explainer = Explainer(ontology, form, self._rules)
         self._superclasses = lru_cache(4096)(self._probe)
 
+    def __reduce__(self) -> tuple[type["Reasoner"], tuple[Ontology]]:
+        """All else follows from the ontology, so a copy or a pickle holds only that."""
+        return type(self), (self.ontology,)
+
+    def __repr__(self) -> str:
+        return f"Reasoner({self.ontology!r})"
+
     @cached_property
     def static(self) -> frozenset[Entailment]:
         """What the ontology entails alone."""

@@ -1,21 +1,23 @@
 """Semantic drift detection behind River's interface for drift detectors."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from river import base
 
 from streamapp.domains.pack import DriftSettings
 from streamapp.drift.sudden.detector import Detector
 from streamapp.facts import Entailment, Fact
-from streamapp.reasoning import Reasoner
+from streamapp.reasoning import Ontology, Reasoner
 
 
-class SemanticDriftDetector(base.DriftDetector):
+class SemanticDriftDetector(base.DriftDetector, base.Estimator):
     """Detects drift in what a stream of assertions entails, and says which entailments changed.
 
     It keeps a fading estimate of how likely each entailment is. A snapshot drifts when a large enough share
     of its entailments go against their estimates, either all at once (sudden) or by contradicting what held
     before (disruptive). `update` takes one snapshot's assertions, where River's own detectors take a number.
+    It is an estimator too, so that `river.checks` can be run on it.
 
     Parameters
     ----------
@@ -85,6 +87,14 @@ class SemanticDriftDetector(base.DriftDetector):
         self.sudden = self.disruptive = False
         self.new: list[Entailment] = []
         self.obsolete: list[Entailment] = []
+
+    @property
+    def _supervised(self) -> bool:
+        return False
+
+    @classmethod
+    def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
+        yield {"reasoner": Reasoner(Ontology(()))}
 
     def update(self, x: Iterable[Fact]) -> None:  # type: ignore[override]
         detection = self._detector.update(self.reasoner.materialise(x))
