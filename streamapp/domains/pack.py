@@ -20,7 +20,11 @@ Share: TypeAlias = Annotated[float, Meta(gt=0, le=1)]
 
 class Window(Struct, frozen=True, kw_only=True):
     size: Duration
+    local_days: bool = False
+    """Windows of whole days begin at midnight in the pack's timezone, through its clock changes."""
     lateness: Duration = Duration(0)
+    accept_late: Duration = Duration(0)
+    """For this long after a window has closed, late and corrected readings still amend it."""
     idle_after: Duration = Duration(30)
     """How long, by the wall clock, a silent source may hold back a window that others have passed."""
     quiet_after: Duration = Duration(120)
@@ -36,7 +40,10 @@ class Limits(Struct, frozen=True, kw_only=True):
     text_length: Count = 256
     entities: Count = 10_000
     streams: Count = 100
+    stream_silence: Duration = Duration(7 * 86_400)
+    """A stream that has been silent for this long gives up its place, if a new one needs it."""
     open_readings: Count = 2_000_000
+    snapshot_bytes: Annotated[int, Meta(ge=10_000, le=64_000_000)] = 8_000_000
     announcements: Count = 10_000
 
 
@@ -145,6 +152,11 @@ class ShiftSettings(Struct, frozen=True, kw_only=True):
     """After a shift, move the usual values at once."""
 
 
+class GtfsSettings(Struct, frozen=True, kw_only=True):
+    route_key: Literal["id", "name"] = "id"
+    """What `feed gtfs-rt` calls a route: its id, or its agency and short name, which outlast a timetable."""
+
+
 class Pack(Struct, frozen=True, kw_only=True):
     format: int
     name: str
@@ -152,6 +164,9 @@ class Pack(Struct, frozen=True, kw_only=True):
     namespace: str
     prefixes: dict[str, str] = {}
     """By kind, how its individuals' IRIs begin; by default, the namespace and `kind/`."""
+    aliases: dict[str, dict[str, str]] = {}
+    """By kind, the key that each other key stands for."""
+    gtfs: GtfsSettings = GtfsSettings()
     timezone: str = "UTC"
     simulated: bool = False
     """Marks the readings as made up, wherever results are shown."""

@@ -12,6 +12,7 @@ from streamapp.records import RESERVED_TOPICS
 
 ENVELOPE = ("time", "stream", "watermark")
 VALIDITY = ("valid_from", "valid_until", "withdrawn")
+MAX_AMENDABLE_WINDOWS = 1_000
 _TEXT_AGGREGATES = ("last", "distinct", "count")
 
 
@@ -49,6 +50,7 @@ def broken_references(pack: Pack) -> Iterator[Mistake]:
             )
         measures[source.key].update(source.measures)
     yield from _target(pack)
+    yield from _aliases(pack)
     yield from _drift(pack)
     yield from _groups(pack, measures)
     for name, group in pack.groups.items():
@@ -58,6 +60,19 @@ def broken_references(pack: Pack) -> Iterator[Mistake]:
         yield from _measure_of(f"trends.{name}", trend.kind, trend.of, measures)
         if name in measures.get(trend.kind, ()):
             yield Mistake(f"trends.{name}", f"{trend.kind} has a measure of this name; rename the trend")
+
+
+def _aliases(pack: Pack) -> Iterator[Mistake]:
+    kinds = {source.key for source in pack.sources.values()}
+    kinds |= {one.link for source in pack.sources.values() for one in source.measures.values() if one.link}
+    for kind, keys in pack.aliases.items():
+        if kind not in kinds:
+            yield unknown(f"aliases.{kind}", "kind", kind, kinds)
+        for alias, key in keys.items():
+            if not 0 < len(key) <= pack.limits.text_length:
+                yield Mistake(f"aliases.{kind}.{alias}", "give a key of 1 to limits.text_length characters")
+            elif keys.get(key, key) != key:
+                yield Mistake(f"aliases.{kind}.{alias}", f"{key!r} is an alias itself; give the final key")
 
 
 def _times(pack: Pack) -> Iterator[Mistake]:
@@ -71,6 +86,10 @@ def _times(pack: Pack) -> Iterator[Mistake]:
     if not size:
         yield Mistake("window.size", "must be at least 1s")
         return
+    if pack.window.local_days and size % 86_400:
+        yield Mistake("window.local_days", f"this is for windows of whole days, and window.size is {size}")
+    if pack.window.accept_late > MAX_AMENDABLE_WINDOWS * size:
+        yield Mistake("window.accept_late", f"this may span at most {MAX_AMENDABLE_WINDOWS} windows")
     spans = [("target.horizons", horizon) for horizon in pack.target.horizons]
     spans += [(f"trends.{name}.over", trend.over) for name, trend in pack.trends.items()]
     for key, span in spans:
@@ -95,6 +114,10 @@ def _source(name: str, source: InputSource) -> Iterator[Mistake]:
         yield Mistake(
             f"{key}.known_ahead", "valid_until says how long these hold; drop rdf and carry_forward"
         )
+    if source.events and (source.known_ahead or source.carry_forward):
+        yield Mistake(f"{key}.events", "silence means zero here; drop known_ahead and carry_forward")
+    if source.events and not source.totals:
+        yield Mistake(f"{key}.events", 'silence makes totals 0; give a measure aggregate = "count" or "sum"')
     for field_name in source.identity or ():
         if field_name not in source.fields:
             yield unknown(f"{key}.identity", "field", field_name, source.fields)
@@ -137,7 +160,7 @@ def _target(pack: Pack) -> Iterator[Mistake]:
         yield Mistake(
             "target.measure", f"give the measure {target.measure} a property for the levels to test"
         )
-    elif pack.target_source.often_silent:
+    elif pack.target_source.often_silent and not pack.target_source.events:
         yield Mistake(
             "target.measure", "its source sets the stream's pace, so it cannot be sparse or known_ahead"
         )

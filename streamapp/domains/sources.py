@@ -97,6 +97,8 @@ class InputSource(Struct, frozen=True, kw_only=True):
     carry_forward: Duration = Duration(0)
     sparse: bool = False
     """Silence is normal here: the source is never stale, and is hardly waited for."""
+    events: bool = False
+    """A log of events: in a window without any, an entity's counts and sums are 0."""
     known_ahead: bool = False
     """Each reading holds from its `valid_from`, and its `time` is when it became known."""
     rdf: bool = False
@@ -105,4 +107,9 @@ class InputSource(Struct, frozen=True, kw_only=True):
 
     @property
     def often_silent(self) -> bool:
-        return self.sparse or self.known_ahead
+        return self.sparse or self.events or self.known_ahead
+
+    @property
+    def totals(self) -> list[str]:
+        """The measures that are 0 when nothing has happened."""
+        return [name for name, measure in self.measures.items() if measure.aggregate in ("count", "sum")]

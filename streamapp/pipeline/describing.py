@@ -7,6 +7,7 @@ import msgspec
 
 from streamapp.domains.domain import Domain
 from streamapp.pipeline.resuming import Savepoint, naming_faults
+from streamapp.pipeline.unsettled import UNSETTLED
 from streamapp.records import Snapshot
 from streamapp.state import State
 from streamapp.state.files import read_saved_state
@@ -25,7 +26,9 @@ def describe_savepoint(path: Path) -> Iterator[str]:
         for stream, own in sorted(windows.items()):
             stages = saved.pipelines.get(stream)
             last, learner = _learned(stages, saved.format) if stages else (None, {})
-            later = [to_seconds(snapshot.window_start) for snapshot in pending if snapshot.stream == stream]
+            texts = stages[UNSETTLED]["data"]["snapshots"] if stages and UNSETTLED in stages else []
+            unlearned = [*(msgspec.json.decode(text, type=Snapshot) for text in texts), *pending]
+            later = [to_seconds(one.window_start) for one in unlearned if one.stream == stream]
             last = max(later, default=last)
             learned = f"{learner.get('steps', 0) + len(later):,} windows learned"
             yield (

@@ -1,8 +1,9 @@
 """The whole pipeline in one process, without Kafka."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 
 import msgspec
 
@@ -54,22 +55,12 @@ class LocalPipeline:
         self, source: str, message: bytes | Mapping[str, object] | Sequence[Mapping[str, object]]
     ) -> list[Record]:
         """Take what an input topic would carry: a reading, a batch or a watermark, as JSON or as objects."""
-        if source not in self._offsets:
-            raise StreamappError(unknown("", "source", source, self._offsets).message)
-        origin = Origin(f"{self.domain.pack.name}.{source}", 0, self._offsets[source])
-        self._offsets[source] += 1
-        payload = message if isinstance(message, bytes) else msgspec.json.encode(message)
-        records: list[Record] = []
-        for record in self._ingest.feed(source, payload, origin):
-            records.append(record)
-            if isinstance(record, Snapshot):
-                records += self._process(record)
-        return records
+        return self._feed(source, message, sent_at=datetime.now(UTC).timestamp())
 
     def advance(self, time: datetime, stream: str | None = None) -> list[Record]:
         """Send a watermark to every source, which closes the windows that end by this time."""
         watermark = {"watermark": time, "stream": stream}
-        return [record for source in self._offsets for record in self.feed(source, watermark)]
+        return [record for source in self._offsets for record in self._feed(source, watermark, math.inf)]
 
     def entailed(self) -> dict[str, int]:
         """How often each of the ontology's defined classes was entailed, by its name in the pack."""
@@ -106,6 +97,19 @@ class LocalPipeline:
             for snapshot in ([] if pipeline.restorable else self._since_refit[stream])
         ]
         return SavedState(self.domain.fingerprint, save_stage(self._ingest), pipelines, pending)
+
+    def _feed(self, source: str, message: object, sent_at: float) -> list[Record]:
+        if source not in self._offsets:
+            raise StreamappError(unknown("", "source", source, self._offsets).message)
+        origin = Origin(f"{self.domain.pack.name}.{source}", 0, self._offsets[source])
+        self._offsets[source] += 1
+        payload = message if isinstance(message, bytes) else msgspec.json.encode(message)
+        records: list[Record] = []
+        for record in self._ingest.feed(source, payload, origin, sent_at):
+            records.append(record)
+            if isinstance(record, Snapshot):
+                records += self._process(record)
+        return records
 
     def _process(self, snapshot: Snapshot) -> list[Record]:
         stream = snapshot.stream

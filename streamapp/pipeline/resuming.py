@@ -10,8 +10,9 @@ from streamapp.domains.domain import Domain
 from streamapp.errors import StreamappError
 from streamapp.pipeline.stream import Pipeline
 from streamapp.records import Snapshot
+from streamapp.state import State
 from streamapp.state.files import SavedState, read_saved_state
-from streamapp.state.migrations import Format1
+from streamapp.state.migrations import Format1, migrate
 from streamapp.state.versions import MisfitError, Outcome, open_stage
 from streamapp.windowing import Ingest
 
@@ -32,7 +33,7 @@ class Savepoint:
         with naming_faults(self.path):
             streams = self.saved.ingest["data"]["streams"]
             data = {"streams": {stream: own for stream, own in streams.items() if wanted(stream)}}
-            return open_stage(ingest, self.saved.ingest | {"data": data})
+            return open_windows(ingest, self.saved.ingest | {"data": data})
 
     def open_stream(self, stream: str) -> tuple[Pipeline, list[Outcome], list[Snapshot]]:
         """The pipeline, what became of its stages, and the snapshots that it has yet to learn from.
@@ -46,6 +47,12 @@ class Savepoint:
             while pending and not self._domain.pack.learning.model:
                 pipeline.process(pending.pop(0))
         return pipeline, outcomes, pending
+
+
+def open_windows(ingest: Ingest, saved: State) -> Outcome:
+    """Fills a new Ingest from any release's open windows."""
+    stages, migrated = migrate({"windows": saved})
+    return open_stage(ingest, stages["windows"], bool(migrated))
 
 
 @contextmanager

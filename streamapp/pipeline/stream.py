@@ -1,11 +1,13 @@
 """Everything after windowing, for one stream."""
 
+import math
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
@@ -16,13 +18,24 @@ from streamapp.errors import StreamappError
 from streamapp.facts import Type
 from streamapp.learning import Forecaster
 from streamapp.learning.embedding.batches import Batch
+from streamapp.pipeline.unsettled import UNSETTLED, Mark, Unsettled, still_ahead
 from streamapp.reasoning import Materialisation
-from streamapp.records import LearnerRecord, Record, Scores, Shift, Snapshot, record_id
-from streamapp.state import State
+from streamapp.records import (
+    Correction,
+    LearnerRecord,
+    Prediction,
+    Record,
+    Scores,
+    Shift,
+    Snapshot,
+    record_id,
+)
+from streamapp.state import State, decode_state, encode_state
 from streamapp.state.migrations import migrate
 from streamapp.state.versions import Outcome, Stage, open_stage, save_stage
 from streamapp.times import to_iso, to_seconds
 from streamapp.usual import KnownAhead, Outlook, Outlooks
+from streamapp.usual.briefing import Briefing
 from streamapp.windowing import LiftedWindow, Lifter
 
 MAX_CONTRADICTIONS = 20
@@ -41,20 +54,20 @@ class Prepared(NamedTuple):
     """Like the outlook, None if no entity has a level."""
 
 
+class _Learned(NamedTuple):
+    alerts: Sequence[LearnerRecord]
+    shifts: list[Shift]
+    predictions: list[Prediction]
+    scores: Scores
+
+
 class Pipeline:
     """Reasons, detects drift, learns and forecasts. Its records are a function of the snapshots alone."""
 
     def __init__(self, domain: Domain, stream: str) -> None:
         self._domain, self._stream = domain, stream
-        self._known_ahead, self._lifter = KnownAhead(domain.pack), Lifter(domain.pack)
-        self._outlooks = Outlooks(domain, self._known_ahead)
-        self._monitor = DriftMonitor(domain, stream)
-        self._shifts = ShiftMonitor(domain, stream, self._outlooks)
-        self.forecaster = Forecaster(domain, stream, self._outlooks)
-        self._threads = ThreadpoolController()
-        self._stages: list[Stage] = [self._known_ahead, self._lifter, self._monitor, self._monitor.episodes]
-        self._stages += [self.forecaster.batcher.features, self.forecaster, self._outlooks, self._shifts]
-        self._stages += [self._monitor.surprises]
+        self._threads, self._unsettled = ThreadpoolController(), Unsettled(domain.pack, stream)
+        self._make_stages()
         self.entailed: Counter[str] = Counter()
         """How often each class was entailed, since this object was made."""
         self.seconds = dict.fromkeys(("lift", "reason", "usual", "drift", "learn"), 0.0)
@@ -77,7 +90,7 @@ class Pipeline:
     @property
     def restorable(self) -> bool:
         """Whether state() would restore exactly. With a plug-in model, that is so only at a refit."""
-        return self.forecaster.restorable
+        return bool(self._unsettled.marks) or self.forecaster.restorable
 
     def prepare(self, snapshot: Snapshot) -> Prepared:
         start, last = to_seconds(snapshot.window_start), self.last_window
@@ -100,6 +113,80 @@ class Pipeline:
         return Prepared(lifted, closure, outlook, verdict, shifts, batch)
 
     def process(self, snapshot: Snapshot) -> list[Record]:
+        corrections, late_forecasts, late_shifts = self._amend(snapshot)
+        alerts, shifts, predictions, scores = self._learn(snapshot)
+        scores.corrections = corrections
+        shifts = self._unsettled.untold([*late_shifts, *shifts], snapshot.window_start)
+        records: list[LearnerRecord] = [*alerts, *shifts, *late_forecasts, *predictions, scores]
+        for record in records:
+            record.model = self._domain.fingerprint
+        return [*records]
+
+    def has_learned(self, snapshot: Snapshot) -> bool:
+        return self.last_window is not None and to_seconds(snapshot.window_start) <= self.last_window
+
+    def state(self) -> State:
+        """Where windows may still be amended: the stages as they were before those, and their snapshots."""
+        if not (marks := self._unsettled.marks):
+            return self._stage_states()
+        snapshots = [snapshot.to_json() for snapshot in self._unsettled.since(marks[0])]
+        data = {"snapshots": snapshots, "published": self.published_state()}
+        return decode_state(marks[0].stages) | {UNSETTLED: {"name": UNSETTLED, "version": 1, "data": data}}
+
+    def restore(self, state: State, rebuild: bool = False) -> list[Outcome]:
+        """Fills a new pipeline from any release's stages and any pack's. Raises MisfitError if it cannot.
+
+        `rebuild` lets the models give up what new levels make useless, and learn again from their samples.
+        """
+        saved, migrated = migrate(state)
+        unsettled = saved.pop(UNSETTLED, None)
+        if unknown := saved.keys() - {stage.format.name for stage in self._stages}:
+            raise StreamappError(
+                f"this release does not know the saved stage {min(unknown)}; upgrade streamapp"
+            )
+        with self._threads.limit(limits=1):
+            outcomes = [
+                open_stage(stage, saved[stage.format.name], stage.format.name in migrated, rebuild)
+                for stage in self._stages
+                if stage.format.name in saved
+            ]
+            if "usual" not in saved:
+                self._derive_usual_values()
+                outcomes.append(Outcome("usual", "migrated", []))
+        if unsettled:
+            for text in unsettled["data"]["snapshots"]:
+                self._learn(msgspec.json.decode(text, type=Snapshot))
+            self.restore_published(unsettled["data"]["published"])
+        return outcomes
+
+    def published_state(self) -> State:
+        """What consumers have been told and wait to hear the end of. Learning again must not change it."""
+        return save_stage(self._monitor.episodes) | {"shifts": self._unsettled.told_state()}
+
+    def restore_published(self, state: State) -> None:
+        open_stage(self._monitor.episodes, migrate({"episodes": state})[0]["episodes"])
+        self._unsettled.restore_told(state.get("shifts", b"[]"))
+
+    def _make_stages(self) -> None:
+        domain, stream = self._domain, self._stream
+        self._known_ahead, self._lifter = KnownAhead(domain.pack), Lifter(domain.pack)
+        self._outlooks = Outlooks(domain, self._known_ahead)
+        self._briefing = Briefing(domain, self._known_ahead)
+        self._monitor = DriftMonitor(domain, stream)
+        self._shifts = ShiftMonitor(domain, stream, self._outlooks)
+        self.forecaster = Forecaster(domain, stream, self._outlooks)
+        self._stages: list[Stage] = [self._known_ahead, self._lifter, self._monitor, self._monitor.episodes]
+        self._stages += [self.forecaster.batcher.features, self.forecaster, self._outlooks, self._shifts]
+        self._stages += [self._monitor.surprises]
+
+    def _stage_states(self) -> State:
+        return {stage.format.name: save_stage(stage) for stage in self._stages}
+
+    def _learn(self, snapshot: Snapshot) -> _Learned:
+        last = -math.inf if self.last_window is None else self.last_window
+        if self._unsettled.needs_mark(last) and self.forecaster.restorable:
+            self._unsettled.marks.append(Mark(last, encode_state(self._stage_states())))
+        self._unsettled.add(snapshot)
         # More threads are far slower on matrices this small, and would change the last bits of sums.
         with self._threads.limit(limits=1):
             lifted, closure, outlook, verdict, shifts, batch = self.prepare(snapshot)
@@ -118,44 +205,34 @@ class Pipeline:
                 for explanation in closure.contradictions[:MAX_CONTRADICTIONS]
             ],
         )
-        records: list[LearnerRecord] = [*verdict.records, *shifts, *step.predictions, scores]
-        for record in records:
-            record.model = self._domain.fingerprint
-        return [*records]
+        self._briefing.complete(scores, snapshot, outlook)
+        return _Learned(verdict.records, shifts, step.predictions, scores)
 
-    def has_learned(self, snapshot: Snapshot) -> bool:
-        return self.last_window is not None and to_seconds(snapshot.window_start) <= self.last_window
-
-    def state(self) -> State:
-        return {stage.format.name: save_stage(stage) for stage in self._stages}
-
-    def restore(self, state: State, rebuild: bool = False) -> list[Outcome]:
-        """Fills a new pipeline from any release's stages and any pack's. Raises MisfitError if it cannot.
-
-        `rebuild` lets the models give up what new levels make useless, and learn again from their samples.
-        """
-        saved, migrated = migrate(state)
-        if unknown := saved.keys() - {stage.format.name for stage in self._stages}:
-            raise StreamappError(
-                f"this release does not know the saved stage {min(unknown)}; upgrade streamapp"
-            )
-        with self._threads.limit(limits=1):
-            outcomes = [
-                open_stage(stage, saved[stage.format.name], stage.format.name in migrated, rebuild)
-                for stage in self._stages
-                if stage.format.name in saved
+    def _amend(self, snapshot: Snapshot) -> tuple[list[Correction], list[Prediction], list[Shift]]:
+        """Learns amended windows again. Of what that gives, only what nobody has been told is published."""
+        if not (plan := self._unsettled.amend(snapshot)):
+            return [], [], []
+        (mark, since, news), published, entailed = plan, self.published_state(), self.entailed.copy()
+        self._make_stages()
+        self.restore(decode_state(mark.stages))
+        source = self._domain.pack.target_source_name
+        changed = {one.window_start: one.observations.get(source, {}) for one in snapshot.amendments}
+        corrections, forecasts, shifts = [], [], []
+        for earlier in since:
+            learned, start = self._learn(earlier), earlier.window_start
+            labels = {
+                key: own for key, own in learned.scores.observed.items() if key in changed.get(start, ())
+            }
+            corrections += [Correction(start, labels)] if labels else []
+            forecasts += [
+                forecast
+                for forecast in learned.predictions
+                if (start, forecast.entity) in news and still_ahead(forecast, snapshot.window_start)
             ]
-            if "usual" not in saved:
-                self._derive_usual_values()
-                outcomes.append(Outcome("usual", "migrated", []))
-        return outcomes
-
-    def published_state(self) -> State:
-        """What consumers have been told and wait to hear the end of. Learning again must not change it."""
-        return save_stage(self._monitor.episodes)
-
-    def restore_published(self, state: State) -> None:
-        open_stage(self._monitor.episodes, state)
+            shifts += learned.shifts
+        self.restore_published(published)
+        self.entailed = entailed
+        return corrections, forecasts, shifts
 
     def _derive_usual_values(self) -> None:
         """Release 0.1 had none. Its samples give a first idea, and its profile of the target a better one."""

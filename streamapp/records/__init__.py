@@ -3,8 +3,10 @@
 from streamapp.records.base import LearnerRecord, Record, record_id
 from streamapp.records.drift import Clash, Drift, Episode, Evidence
 from streamapp.records.forecast import (
+    Correction,
     Effect,
     HorizonScore,
+    KnownFact,
     Observed,
     Precedent,
     Prediction,
@@ -12,7 +14,7 @@ from streamapp.records.forecast import (
     Scores,
     WeightedEntailment,
 )
-from streamapp.records.ingest import Announcement, Cause, DeadLetter, Observation, Origin, Snapshot
+from streamapp.records.ingest import Amendment, Announcement, Cause, DeadLetter, Observation, Origin, Snapshot
 from streamapp.records.shifts import Shift
 from streamapp.records.status import Status
 
@@ -26,15 +28,18 @@ __all__ = [
     "OUTPUTS",
     "RESERVED_TOPICS",
     "STATE",
+    "Amendment",
     "Announcement",
     "Cause",
     "Clash",
+    "Correction",
     "DeadLetter",
     "Drift",
     "Effect",
     "Episode",
     "Evidence",
     "HorizonScore",
+    "KnownFact",
     "LearnerRecord",
     "Observation",
     "Observed",

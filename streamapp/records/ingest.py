@@ -27,6 +27,19 @@ class Announcement(Struct, frozen=True, kw_only=True):
     """By measure. Null withdraws whatever was announced earlier for this key and period."""
 
 
+class Amendment(Struct, frozen=True, kw_only=True):
+    """What late or corrected readings have changed in an earlier window, which may have had no snapshot."""
+
+    window_start: datetime
+    readings: int
+    observations: dict[str, dict[str, Observation]]
+    """Only those that are new or changed. One that is empty no longer holds."""
+    assertions: list[Fact] | None = None
+    """All of them, or null if they are as before."""
+    stale: list[str] = []
+    holidays: dict[date, str] = {}
+
+
 class Snapshot(Record, kw_only=True):
     """One closed window of one stream. Everything downstream is a function of these."""
 
@@ -45,6 +58,8 @@ class Snapshot(Record, kw_only=True):
     """Those that have become known since the last snapshot."""
     holidays: dict[date, str] = {}
     """By local date, from this window to the longest horizon, so that a replay needs no calendar."""
+    amendments: list[Amendment] = []
+    """Of earlier windows, where the pack accepts late readings."""
 
 
 class Origin(Struct, frozen=True):

@@ -19,3 +19,7 @@ class Status(Record, kw_only=True):
     """Unread messages on the stream's partition, by source."""
     stale: list[str]
     simulated: bool = False
+    waiting: list[str] = []
+    """Sources that have never sent a reading."""
+    odd_clocks: dict[str, list[str]] = {}
+    """By source, up to 20 entities whose clocks disagree with the rest."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Container
+from itertools import accumulate
 
 import msgspec
 
@@ -55,12 +56,16 @@ class Announcements:
         self._waiting += announced
         self.spoken.update(one.source for one in announced)
 
-    def take_before(self, time: float) -> list[Announcement]:
-        """In an order that does not depend on how the sources interleaved."""
+    def take_before(self, time: float, most_bytes: int) -> list[Announcement]:
+        """In an order that does not depend on how the sources interleaved. What has no room stays."""
         due = [one for one in self._waiting if one.time.timestamp() < time]
-        if due:
-            self._waiting = [one for one in self._waiting if one.time.timestamp() >= time]
-        return sorted(due, key=lambda one: (one.time, one.source))
+        if not due:
+            return []
+        due.sort(key=lambda one: (one.time, one.source))
+        sizes = accumulate(len(msgspec.json.encode(one)) + 1 for one in due)
+        count = max(1, sum(size <= most_bytes for size in sizes))
+        self._waiting = due[count:] + [one for one in self._waiting if one.time.timestamp() >= time]
+        return due[:count]
 
     def forget_from(self, source: str, time: float) -> None:
         self._waiting = [one for one in self._waiting if one.source != source or one.time.timestamp() < time]

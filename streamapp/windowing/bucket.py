@@ -1,86 +1,167 @@
-"""What one source has said in one open window."""
+"""What one source has said in one window."""
 
 import math
 from collections import defaultdict
-from operator import attrgetter, itemgetter
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from streamapp.domains.sources import Measure
-from streamapp.facts import Fact, sort_key
-from streamapp.records import Observation
+from streamapp.facts import Fact
+from streamapp.records import Observation, Origin
 from streamapp.state import State
 from streamapp.windowing.aggregation import summarise, summarise_text
-from streamapp.windowing.readings import Reading, ReadingType
+from streamapp.windowing.readings import Reading, ReadingType, RefusalError
 
 key_of = attrgetter("key")
+_time_of = attrgetter("time")
+
+
+class Run(msgspec.Struct, array_like=True, gc=False):
+    """Readings that share a time, and stood side by side in one message."""
+
+    time: float
+    readings: list[Reading]
+    origin: Origin
+    index: int | None
+    """The first one's place in its batch."""
+    facts: tuple[Fact, ...] = ()
+    rdf: bytes = b""
+    """The element that they were all read from, if that was RDF."""
+
+    def __len__(self) -> int:
+        return len(self.readings) + len(self.facts)
+
+    def singly(self) -> Iterator["Run"]:
+        if self.rdf or self.index is None:
+            yield self
+            return
+        for index, reading in enumerate(self.readings, self.index):
+            yield Run(self.time, [reading], self.origin, index)
+
+    def elements(self) -> Iterator[tuple[int | None, bytes]]:
+        """Each place in the batch, with what could be sent again for it."""
+        for one in self.singly():
+            whole: Any = one.readings[0] if len(one.readings) == 1 else one.readings
+            yield one.index, one.rdf or msgspec.json.encode(whole)
+
+
+class Refused(NamedTuple):
+    """Readings that were taken at first, and turned out not to fit."""
+
+    source: str
+    run: Run
+    error: RefusalError
 
 
 class Bucket:
-    def __init__(self, reading_type: ReadingType) -> None:
+    def __init__(self, reading_type: ReadingType, runs: Iterable[Run] = ()) -> None:
         self._type = reading_type
-        self._runs: list[tuple[float, list[Reading]]] = []
         self._seen: set[Reading] = set()
+        self._observed: dict[str, Observation] | None = None
+        self.runs: list[Run] = []
         self.keys: set[str] = set()
-        self.facts: set[Fact] = set()
-        self.readings = 0
+        self.held = 0
+        self.doubts = 0
+        """How often the source has moved on while this window lay out of its reach."""
+        for run in runs:
+            self.add(run)
 
-    def __len__(self) -> int:
-        return self.readings + len(self.facts)
+    def add(self, run: Run) -> None:
+        """Keeps the readings, less any retries."""
+        if self._type.source.identity is not None and not self._type.correctable:
+            if self._type.identified(run.readings) and self._all_new(run.readings):
+                self._seen.update(run.readings)
+            elif len(run.readings) > 1 and run.index is not None and not run.rdf:
+                for one in run.singly():
+                    self.add(one)
+                return
+            else:
+                run = replace(run, readings=[one for one in run.readings if self._is_new(one)])
+        if run.readings or run.facts:
+            self.runs.append(run)
+            self.keys.update(map(key_of, run.readings))
+            self.held += len(run)
+            self._observed = None
 
-    def add(self, time: float, readings: list[Reading]) -> None:
-        """Keep readings that share a time, less any retries."""
-        if self._type.identified(readings):
-            readings = [reading for reading in dict.fromkeys(readings) if reading not in self._seen]
-            self._seen.update(readings)
-        elif len(readings) > 1 and self._type.source.identity:
-            for reading in readings:
-                self.add(time, [reading])
-            return
-        if self._runs and self._runs[-1][0] == time:
-            self._runs[-1][1].extend(readings)
-        else:
-            self._runs.append((time, list(readings)))
-        self.keys.update(map(key_of, readings))
-        self.readings += len(readings)
+    def check_room(self, run: Run, most_entities: int) -> None:
+        crowded = len(self.keys) + len(run.readings) > most_entities
+        if crowded and len(self.keys) + len(set(map(key_of, run.readings)) - self.keys) > most_entities:
+            raise RefusalError("limit", f"the window already has limits.entities, {most_entities:,}")
 
-    def before(self, time: float) -> "Bucket":
-        """A copy without the readings from this time on."""
-        earlier = Bucket(self._type)
-        earlier.facts = self.facts
-        for run in self._runs:
-            if run[0] < time:
-                earlier.add(*run)
-        return earlier
+    @property
+    def readings(self) -> int:
+        return sum(len(run.readings) for run in self._counted())
+
+    @property
+    def facts(self) -> set[Fact]:
+        return {fact for run in self.runs for fact in run.facts}
 
     def observations(self, window_end: int) -> dict[str, Observation]:
-        source = self._type.source
+        if self._observed is None:
+            self._observed = self._observe(window_end)
+        return self._observed
+
+    def state(self) -> State:
+        return {"runs": msgspec.msgpack.encode(self.runs), "doubts": self.doubts}
+
+    def restore(self, state: State, key: str) -> "Bucket":
+        for run in restored_runs(state["runs"], self._type, key):
+            self.add(run)
+        self.doubts = state["doubts"]
+        return self
+
+    def _all_new(self, readings: list[Reading]) -> bool:
+        distinct = set(readings)
+        return len(distinct) == len(readings) and self._seen.isdisjoint(distinct)
+
+    def _is_new(self, reading: Reading) -> bool:
+        if not self._type.identified([reading]):
+            return True
+        new = reading not in self._seen
+        self._seen.add(reading)
+        return new
+
+    def _counted(self) -> list[Run]:
+        """The runs, with each correction laid over the reading that it corrects."""
+        if not self._type.correctable:
+            return self.runs
+        latest: dict[object, Run] = {}
+        for run in self.runs:
+            for reading in run.readings:
+                identity = self._type.identity(reading)
+                place = object() if None in identity else (run.time, *identity)
+                merged = self._type.corrected(latest[place].readings[0], reading) if place in latest else None
+                latest[place] = Run(run.time, [merged or reading], run.origin, None)
+        return list(latest.values())
+
+    def _observe(self, window_end: int) -> dict[str, Observation]:
+        source, runs = self._type.source, sorted(self._counted(), key=_time_of)
         observed: dict[str, Observation] = {key: {} for key in self.keys}
         for span in dict.fromkeys(measure.within_last for measure in source.measures.values()):
             measures = {
                 name: measure for name, measure in source.measures.items() if measure.within_last == span
             }
-            for key, readings in self._by_key(window_end - span if span else -math.inf).items():
+            for key, readings in _by_key(runs, window_end - span if span else -math.inf).items():
                 observed[key] |= observe(self._type, measures, readings)
         return {key: found for key, found in observed.items() if found or not source.measures}
 
-    def _by_key(self, since: float) -> dict[str, list[Reading]]:
-        by_key: dict[str, list[Reading]] = defaultdict(list)
-        for time, readings in sorted(self._runs, key=itemgetter(0)):
-            for reading in readings if time >= since else ():
-                by_key[reading.key].append(reading)
-        return by_key
 
-    def state(self) -> State:
-        return {
-            "runs": msgspec.msgpack.encode(self._runs),
-            "facts": msgspec.msgpack.encode(sorted(self.facts, key=sort_key)),
-        }
+def restored_runs(encoded: bytes, reading_type: ReadingType, key: str) -> list[Run]:
+    """`key` is the source's key field as it was when they were saved."""
+    runs = msgspec.msgpack.decode(encoded, type=list[Run])
+    return [replace(run, readings=[reading_type.accepted(one, key) for one in run.readings]) for run in runs]
 
-    def restore(self, state: State, key: str) -> None:
-        for time, readings in msgspec.msgpack.decode(state["runs"]):
-            self.add(time, [self._type.accepted(reading, key) for reading in readings])
-        self.facts = msgspec.msgpack.decode(state["facts"], type=set[Fact])
+
+def _by_key(runs: list[Run], since: float) -> dict[str, list[Reading]]:
+    by_key: dict[str, list[Reading]] = defaultdict(list)
+    for run in runs:
+        for reading in run.readings if run.time >= since else ():
+            by_key[reading.key].append(reading)
+    return by_key
 
 
 def observe(shape: ReadingType, measures: dict[str, Measure], readings: list[Reading]) -> Observation:

@@ -2,14 +2,16 @@
 
 import json
 import re
+from collections.abc import Mapping
 from itertools import accumulate
 from typing import Any
 
 import msgspec
 
 from streamapp.domains.pack import Limits
-from streamapp.records import Cause
+from streamapp.domains.sources import Field
 from streamapp.windowing.readings import Reading, ReadingType, RefusalError, Watermark
+from streamapp.windowing.wording import misfit
 
 _STRINGS_OR_BRACKETS = re.compile(rb'"(?:[^"\\]|\\.)*+"?|([\[{])|([\]}])', re.DOTALL)
 _SEPARATOR = re.compile(r"[\s,]*")
@@ -61,8 +63,12 @@ class Decoder:
             # The standard parser reads past NaN, so one such value does not condemn a whole batch.
             text = payload.decode()
             parsed = json.loads(text)
-        except ValueError as error:
-            raise RefusalError("malformed", f"not JSON in UTF-8: {error}") from None
+        except json.JSONDecodeError as error:
+            raise RefusalError(
+                "malformed", f"the message stops being JSON at character {error.pos + 1}"
+            ) from None
+        except ValueError:
+            raise RefusalError("malformed", "the message is not JSON in UTF-8") from None
         if not isinstance(parsed, list):
             return None
         if len(parsed) > self._limits.batch_readings:
@@ -83,7 +89,7 @@ class Decoder:
             return decode_as(msgspec.json.Decoder(Watermark), element)
         if "refused" in names and "time" not in names:
             raise RefusalError("invalid", decode_as(msgspec.json.Decoder(_Unreadable), element).refused)
-        reading = decode_as(self._one, element)
+        reading = decode_as(self._one, element, self._fields)
         if self._may_be_empty and names.isdisjoint(self._fields):
             raise RefusalError("invalid", f"the reading has none of the fields {', '.join(self._fields)}")
         return reading
@@ -105,16 +111,15 @@ def member_names(element: bytes) -> set[str]:
     return set(decode_as(_MEMBERS, element))
 
 
-def decode_as(decoder: "msgspec.json.Decoder[Any]", element: bytes) -> Any:
+def decode_as(
+    decoder: "msgspec.json.Decoder[Any]", element: bytes, fields: Mapping[str, Field] | None = None
+) -> Any:
     try:
         return decoder.decode(element)
     except msgspec.ValidationError as error:
-        raise RefusalError(_cause(str(error)), str(error)) from None
-    except msgspec.DecodeError as error:
-        raise RefusalError("malformed", str(error)) from None
-
-
-def _cause(message: str) -> Cause:
-    if message.startswith(("Expected `float` <=", "Expected `float` >=", "Number out of range")):
-        return "out_of_range"
-    return "limit" if message.startswith("Expected `str` of length <=") else "invalid"
+        raise misfit(str(error), element, fields or {}) from None
+    except msgspec.DecodeError:
+        raise RefusalError(
+            "malformed",
+            "the reading holds what JSON does not allow, such as NaN or half of a Unicode character",
+        ) from None

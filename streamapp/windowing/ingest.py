@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterator
 from itertools import groupby
 from operator import attrgetter
+from typing import NamedTuple
 
 import msgspec
 
@@ -12,16 +13,29 @@ from streamapp.domains.resolved import Settings, resolved_settings
 from streamapp.records import DeadLetter, Origin, Snapshot, record_id
 from streamapp.state import State
 from streamapp.state.versions import StageFormat
+from streamapp.windowing.bucket import Run
 from streamapp.windowing.decoding import Decoder, member_names
+from streamapp.windowing.idling import SPARSE_WAIT_S
 from streamapp.windowing.rdf import Assertions, RdfDecoder
 from streamapp.windowing.readings import Reading, ReadingType, RefusalError, StreamName, Watermark, event_time
-from streamapp.windowing.windows import SPARSE_WAIT_S, StreamWindows
+from streamapp.windowing.windows import StreamWindows
 
 # In base64 and with its envelope, this still fits a broker's default limit of 1 MB.
 MAX_DEAD_BYTES = 524_288
 MAX_REASON_LENGTH = 500
+# A source may declare that it will be silent for longer than any plausible reading's year.
+_LAST_WATERMARK_YEAR = 9000
 
 _time_and_stream = attrgetter("time", "stream")
+
+
+class _Delivery(NamedTuple):
+    """One message on its way through."""
+
+    source: str
+    origin: Origin
+    sent_at: float
+    touched: dict[str, StreamWindows]
 
 
 class Ingest:
@@ -40,13 +54,14 @@ class Ingest:
 
     format = StageFormat(
         "windows",
-        version=1,
+        version=2,
         depends_on=("window", "sources"),
         harmless=(
-            *("window.lateness", "window.*_after", "window.years", "sources.*.files*", "sources.*.topic*"),
+            *("window.lateness", "window.*_after", "window.years", "window.accept_late"),
+            *("sources.*.files*", "sources.*.topic*"),
             *(f"sources.*.{name}" for name in ("unit", "min", "max", "values", "class", "property")),
         ),
-        incompatible=("window.size",),
+        incompatible=("window.size", "window.local_days"),
     )
 
     def __init__(
@@ -64,137 +79,214 @@ class Ingest:
         self._rdf = {
             source: RdfDecoder(pack, shape) for source, shape in self._types.items() if shape.source.rdf
         }
-        self._streams: dict[str, StreamWindows] = {}
+        self.streams: dict[str, StreamWindows] = {}
+        self.forgotten: list[str] = []
+        """Streams that have given up their place, for the caller to empty."""
+        self._farewells: list[DeadLetter] = []
         self._behind_since: dict[str, float] = {}
+        self._now = -math.inf
 
-    def feed(self, source: str, payload: bytes | None, origin: Origin) -> list[Snapshot | DeadLetter]:
-        """Take one message. A tombstone, whose payload is None, says nothing."""
+    def feed(
+        self, source: str, payload: bytes | None, origin: Origin, sent_at: float = math.inf
+    ) -> list[Snapshot | DeadLetter]:
+        """Take one message. A tombstone, whose payload is None, says nothing.
+
+        `sent_at` is the Kafka record's timestamp. It can show that a time is wrong, but never moves a clock.
+        """
         if payload is None:
             return []
-        touched: dict[str, StreamWindows] = {}
+        delivery = _Delivery(source, origin, sent_at, {})
         readings = None if source in self._rdf else self._decoders[source].decode_sound(payload)
         refusals = (
-            self._add_each(source, payload, touched)
+            self._add_each(delivery, payload)
             if readings is None
-            else self._add_runs(source, readings, payload, touched)
+            else self._add_runs(delivery, readings, payload)
         )
         records: list[Snapshot | DeadLetter] = [
             self._dead_letter(source, origin, index, refused, refusal) for index, refused, refusal in refusals
         ]
-        for windows in touched.values():
-            records += windows.close_complete()
-        return records
+        for windows in delivery.touched.values():
+            snapshots = windows.close_complete()
+            records += [*self.take_refused(windows), *snapshots]
+        farewells, self._farewells = self._farewells, []
+        return [*farewells, *records]
 
-    def tick(self, now: float, caught_up: Collection[str]) -> list[Snapshot]:
+    def tick(self, now: float, caught_up: Collection[str]) -> list[Snapshot | DeadLetter]:
         """Tell the wall-clock time, in epoch seconds, and which sources have been read to their end."""
+        self._now = now
         self._behind_since = {
             source: self._behind_since.get(source, now) for source in self._types if source not in caught_up
         }
-        for source, since in self._behind_since.items():
-            # A busy topic is often a moment behind. Longer is a backlog or an outage, not silence.
-            if now - since >= SPARSE_WAIT_S:
-                for windows in self._streams.values():
+        records: list[Snapshot | DeadLetter] = []
+        for windows in self.streams.values():
+            for source, since in self._behind_since.items():
+                # A busy topic is often a moment behind. Longer is a backlog or an outage, not silence.
+                if now - since >= SPARSE_WAIT_S:
                     windows.note_backlog(source)
-        return [snapshot for windows in self._streams.values() for snapshot in windows.tick(now, caught_up)]
+            snapshots = windows.tick(now, caught_up)
+            records += [*self.take_refused(windows), *snapshots]
+        return records
+
+    def take_refused(self, windows: StreamWindows) -> list[DeadLetter]:
+        """The readings that a stream took at first, and has since given up."""
+        letters = [
+            self._dead_letter(source, run.origin, index, element, error)
+            for source, run, error in windows.refused
+            for index, element in run.elements()
+        ]
+        windows.refused.clear()
+        return letters
+
+    def forget(self, stream: str) -> list[DeadLetter]:
+        windows = self.streams.pop(stream)
+        windows.give_up(
+            -math.inf, RefusalError("limit", f"the stream {stream} was given up, with this still open")
+        )
+        return self.take_refused(windows)
 
     def lead(self, source: str) -> int:
         """How many windows wait for other sources after this one has passed them, in the worst stream."""
-        return max((windows.lead(source) for windows in self._streams.values()), default=0)
+        return max((windows.lead(source) for windows in self.streams.values()), default=0)
 
     def waiting_for(self) -> set[str]:
         """The sources that some stream needs next. To hold one back could stall that stream for good."""
-        return {source for windows in self._streams.values() for source in windows.awaited()}
+        return {source for windows in self.streams.values() for source in windows.awaited()}
 
     def watermarks(self) -> dict[str, int | None]:
         return {
             stream: int(windows.closed_until) if math.isfinite(windows.closed_until) else None
-            for stream, windows in self._streams.items()
+            for stream, windows in self.streams.items()
         }
 
     def forget_from(self, source: str, stream: str, time: float) -> None:
         """Drops the open readings from this time on, since they are about to be sent again."""
-        if stream in self._streams:
-            self._streams[stream].forget_from(source, time)
+        if stream in self.streams:
+            self.streams[stream].forget_from(source, time)
 
     def state(self) -> State:
-        return {"streams": {stream: windows.state() for stream, windows in self._streams.items()}}
+        return {"streams": {stream: windows.state() for stream, windows in self.streams.items()}}
 
     def restore(self, state: State) -> None:
         self.adapt(state, self.settings)
 
     def adapt(self, state: State, before: Settings) -> None:
         keys = {name: source["key"] for name, source in before["sources"].items()}
-        self._streams = {
+        self.streams = {
             stream: StreamWindows(self._pack, stream, self._types, self._ordered)
             for stream in state["streams"]
         }
         for stream, saved in state["streams"].items():
-            self._streams[stream].restore(saved, keys)
+            self.streams[stream].restore(saved, keys)
 
     def _add_runs(
-        self, source: str, readings: list[Reading], payload: bytes, touched: dict[str, StreamWindows]
+        self, delivery: _Delivery, readings: list[Reading], payload: bytes
     ) -> Iterator[tuple[int | None, bytes, RefusalError]]:
         """Readings of one poll share a time, so most of the work is done once per run of them."""
         refusals: dict[int, RefusalError] = {}
-        first = 0
+        first, is_batch = 0, payload.lstrip().startswith(b"[")
         for _, same_time in groupby(readings, _time_and_stream):
             run = list(same_time)
             try:
-                self._add(source, run, touched)
-            except RefusalError:
-                for index, reading in enumerate(run, first):
-                    try:
-                        self._add(source, [reading], touched)
-                    except RefusalError as refusal:
-                        refusals[index] = refusal
+                self._add(delivery, run, first if is_batch else None)
+            except RefusalError as refusal:
+                refusals |= {first: refusal} if len(run) == 1 else self._add_singly(delivery, run, first)
             first += len(run)
         if refusals:
-            elements = self._decoders[source].split(payload)
+            elements = self._decoders[delivery.source].split(payload)
             for index, reason in refusals.items():
                 yield (None, payload, reason) if elements is None else (index, elements[index], reason)
 
+    def _add_singly(
+        self, delivery: _Delivery, readings: list[Reading], first: int
+    ) -> dict[int, RefusalError]:
+        refusals = {}
+        for index, reading in enumerate(readings, first):
+            try:
+                self._add(delivery, [reading], index)
+            except RefusalError as refusal:
+                refusals[index] = refusal
+        return refusals
+
     def _add_each(
-        self, source: str, payload: bytes, touched: dict[str, StreamWindows]
+        self, delivery: _Delivery, payload: bytes
     ) -> Iterator[tuple[int | None, bytes, RefusalError]]:
         try:
-            elements = self._decoders[source].split(payload)
+            elements = self._decoders[delivery.source].split(payload)
         except RefusalError as refusal:
             yield None, payload, refusal
             return
         for index, element in [(None, payload)] if elements is None else enumerate(elements):
             try:
-                self._add_element(source, element, touched)
+                self._add_element(delivery, element, index)
             except RefusalError as refusal:
                 yield index, element, refusal
 
-    def _add_element(self, source: str, element: bytes, touched: dict[str, StreamWindows]) -> None:
+    def _add_element(self, delivery: _Delivery, element: bytes, index: int | None) -> None:
+        source, years = delivery.source, self._pack.window.years
         is_rdf = source in self._rdf and member_names(element).isdisjoint(("watermark", "refused"))
         item = self._rdf[source].decode(element) if is_rdf else self._decoders[source].decode_one(element)
         if isinstance(item, Watermark):
-            time = event_time(item.watermark, (1, 9000))
-            self._windows(item.stream, touched).declare_watermark(source, time)
+            time = event_time(item.watermark, (years[0], _LAST_WATERMARK_YEAR), "the watermark")
+            self._windows(item.stream, delivery).declare_watermark(source, time, delivery.sent_at)
         elif isinstance(item, Assertions):
-            time = event_time(item.time, self._pack.window.years)
-            self._windows(item.stream, touched).add(source, time, item.readings, item.facts)
+            time = event_time(item.time, years)
+            run = Run(
+                time,
+                self._types[source].renamed(item.readings),
+                delivery.origin,
+                index,
+                tuple(item.facts),
+                element,
+            )
+            self._windows(item.stream, delivery).add(source, run, delivery.sent_at)
         else:
-            self._add(source, [item], touched)
+            self._add(delivery, [item], index)
 
-    def _add(self, source: str, run: list[Reading], touched: dict[str, StreamWindows]) -> None:
-        time = event_time(run[0].time, self._pack.window.years)
-        self._windows(run[0].stream, touched).add(source, time, run)
+    def _add(self, delivery: _Delivery, readings: list[Reading], index: int | None) -> None:
+        source = delivery.source
+        first = (readings := self._types[source].renamed(readings))[0]
+        try:
+            time = event_time(first.time, self._pack.window.years)
+        except RefusalError as refusal:
+            if refusal.cause == "implausible_time" and (
+                windows := self.streams.get(first.stream or self._pack.name)
+            ):
+                windows.note_odd(source, [reading.key for reading in readings])
+            raise RefusalError(
+                refusal.cause, f"{self._pack.sources[source].key} {first.key}: {refusal}"
+            ) from None
+        self._windows(first.stream, delivery).add(
+            source, Run(time, readings, delivery.origin, index), delivery.sent_at
+        )
 
-    def _windows(self, stream: str | None, touched: dict[str, StreamWindows]) -> StreamWindows:
+    def _windows(self, stream: str | None, delivery: _Delivery) -> StreamWindows:
         stream = stream or self._pack.name
-        if stream not in self._streams:
+        if stream not in self.streams:
             if self._check_stream and (reason := self._check_stream(stream)):
                 raise RefusalError("wrong_partition", reason)
-            if len(self._streams) >= self._pack.limits.streams:
-                raise RefusalError(
-                    "limit", f"the partition holds limits.streams, {self._pack.limits.streams}"
-                )
-            self._streams[stream] = StreamWindows(self._pack, stream, self._types, self._ordered)
-        touched[stream] = self._streams[stream]
-        return touched[stream]
+            if len(self.streams) >= self._pack.limits.streams:
+                self._make_room(delivery.touched.keys())
+            self.streams[stream] = StreamWindows(self._pack, stream, self._types, self._ordered)
+        delivery.touched[stream] = self.streams[stream]
+        return self.streams[stream]
+
+    def _make_room(self, in_use: Collection[str]) -> None:
+        """The stream that has been silent for longest gives up its place, if that has been long enough."""
+        limits = self._pack.limits
+        last_heard = {
+            stream: max((math.inf if time is None else time for time in windows.heard.values()), default=0)
+            for stream, windows in self.streams.items()
+            if stream not in in_use
+        }
+        gone = min(last_heard, key=last_heard.__getitem__, default=None)
+        if gone is None or self._now - last_heard[gone] < limits.stream_silence:
+            raise RefusalError(
+                "limit",
+                f"the partition has limits.streams, {limits.streams}, and none of them has been silent for "
+                f"limits.stream_silence, {limits.stream_silence}",
+            )
+        self._farewells += self.forget(gone)
+        self.forgotten.append(gone)
 
     def _dead_letter(
         self, source: str, origin: Origin, index: int | None, refused: bytes, refusal: RefusalError

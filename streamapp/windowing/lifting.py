@@ -42,7 +42,10 @@ class Lifter:
         "lifting",
         version=1,
         depends_on=("window", "trends"),
-        harmless=("window.lateness", "window.*_after", "window.years", "trends.*.property", "trends.*.ratio"),
+        harmless=(
+            *("window.lateness", "window.*_after", "window.years", "window.accept_late"),
+            *("trends.*.property", "trends.*.ratio"),
+        ),
         incompatible=("window.size",),
     )
 

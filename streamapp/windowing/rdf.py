@@ -36,6 +36,7 @@ class RdfDecoder:
         self._key = reading_type.source.key
         self._prefix = pack.prefix(self._key)
         self._fields = {pack.iri(name): name for name in reading_type.source.fields}
+        self._declared = reading_type.source.fields
         self._envelope = msgspec.json.Decoder(RdfMessage)
         self._reading = msgspec.json.Decoder(reading_type.struct)
 
@@ -59,7 +60,7 @@ class RdfDecoder:
                 )
         envelope = {"time": message.time, "stream": message.stream}
         readings = [
-            decode_as(self._reading, msgspec.json.encode({**envelope, self._key: key, **row}))
+            decode_as(self._reading, msgspec.json.encode({**envelope, self._key: key, **row}), self._declared)
             for key, row in rows.items()
         ]
         return Assertions(message.time, message.stream, readings, facts)

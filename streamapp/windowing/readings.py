@@ -73,12 +73,29 @@ class ReadingType:
         )
         self.batch: Any = GenericAlias(list, self.struct)
         self._identity = [self.getter(name) for name in source.identity or ()]
+        self.correctable = bool(pack.window.accept_late) and source.identity is not None
+        """A reading then corrects an earlier one of the same time, key and identity."""
         named = {
             field
             for name, measure in source.measures.items()
             for field in (measure.of or name, measure.times)
         }
         self.measured = [name for name in source.fields if name in named]
+        kinds = {"key": source.key} | {
+            self.attributes[one.of or name]: one.link for name, one in source.measures.items() if one.link
+        }
+        self._aliases = {name: pack.aliases[kind] for name, kind in kinds.items() if kind in pack.aliases}
+
+    def renamed(self, readings: list[Reading]) -> list[Reading]:
+        """With the key that each alias stands for, in the readings' own keys and in their links."""
+        for attribute, keys in self._aliases.items():
+            readings = [
+                msgspec.structs.replace(reading, **{attribute: key})
+                if (key := keys.get(getattr(reading, attribute)))
+                else reading
+                for reading in readings
+            ]
+        return readings
 
     def getter(self, field: str) -> Callable[[Reading], Any]:
         return attrgetter(self.attributes[field])
@@ -92,6 +109,16 @@ class ReadingType:
                 value if isinstance(value, str) == (field.type == "text") else None
             )
         return self.struct(time=stored["time"], key=stored[key], stream=stored.get("stream"), **values)
+
+    def identity(self, reading: Reading) -> tuple[object, ...]:
+        return reading.key, *(get(reading) for get in self._identity)
+
+    def corrected(self, reading: Reading, correction: Reading) -> Reading:
+        """A field that the correction leaves out stays as it was."""
+        given = {name: getattr(correction, name) for name in self.attributes.values()}
+        return msgspec.structs.replace(
+            reading, **{n: value for n, value in given.items() if value is not None}
+        )
 
     def identified(self, readings: list[Reading]) -> bool:
         """Whether all of these have an identity, so that an equal reading can only be a retry."""
@@ -110,7 +137,7 @@ def _annotation(field: Field, text_length: int) -> Any:
     return Annotated[float, Meta(ge=low, le=high, description=field.unit or None)]
 
 
-def event_time(text: str, years: tuple[int, int]) -> float:
+def event_time(text: str, years: tuple[int, int], what: str = "the time") -> float:
     """
     >>> event_time("1971-01-01T01:00+01:00", (1971, 2089))
     31536000.0
@@ -122,7 +149,9 @@ def event_time(text: str, years: tuple[int, int]) -> float:
             "invalid", f"{text!r} is not an ISO 8601 time, like 2025-07-14T08:00:31Z"
         ) from None
     if time.tzinfo is None:
-        raise RefusalError("invalid", f"the time {text} has no zone; end it with Z or an offset like +08:00")
+        raise RefusalError("invalid", f"{what} {text} has no zone; end it with Z or an offset like +08:00")
     if not years[0] <= time.year <= years[1]:
-        raise RefusalError("implausible_time", f"{text} is outside window.years, {years[0]} to {years[1]}")
+        raise RefusalError(
+            "implausible_time", f"{what} {text} is outside the years {years[0]} to {years[1]} (window.years)"
+        )
     return time.timestamp()

@@ -1,90 +1,110 @@
 """The event-time windows of one stream, across all its sources."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 import msgspec
+from msgspec.structs import replace
 
 from streamapp.domains import Pack
-from streamapp.facts import Fact
-from streamapp.records import Snapshot, record_id
+from streamapp.records import Snapshot
 from streamapp.state import State
-from streamapp.times import to_datetime, to_iso
+from streamapp.times import to_iso
 from streamapp.windowing.announcements import Announcements, announcement
-from streamapp.windowing.bucket import Bucket, key_of
-from streamapp.windowing.carrying import Carried
+from streamapp.windowing.bucket import Bucket, Refused, Run, key_of
 from streamapp.windowing.clock import SourceClock
-from streamapp.windowing.holidays import holidays_ahead
-from streamapp.windowing.readings import Reading, ReadingType, RefusalError
+from streamapp.windowing.grid import Grid
+from streamapp.windowing.idling import Idling
+from streamapp.windowing.readings import ReadingType, RefusalError
+from streamapp.windowing.snapshots import Buckets, SnapshotMaker
+from streamapp.windowing.wording import roughly
 
-# Long enough for what a producer sent to several topics at once to have arrived on all of them.
-SPARSE_WAIT_S = 5
+DOUBTS = 2
+"""A window that is still out of reach after the source has moved on this often holds a wrong clock's work."""
+EVENTLESS_WINDOWS = 1_000
+"""A log with no event at all for longer than this has a gap, and says nothing of that time."""
 
 
 class StreamWindows:
-    """A window closes when every source's watermark has passed its end. An empty one gives no snapshot."""
+    """A window closes when every source's watermark has passed its end. An empty one gives no snapshot.
+
+    Callers give and get instants. Everything within is in grid time.
+    """
 
     def __init__(self, pack: Pack, stream: str, types: Mapping[str, ReadingType], ordered: bool) -> None:
-        self._ordered, self._announcements = ordered, Announcements(pack)
-        self._pack, self._stream, self._types = pack, stream, types
-        self._size = int(pack.window.size)
-        self._clocks = {source: SourceClock(self._size, int(pack.window.lateness)) for source in types}
-        self._carried = {source: Carried() for source in types}
-        self._open: dict[int, dict[str, Bucket]] = {}
+        self._pack, self._types, self._ordered, self._grid = pack, types, ordered, Grid(pack)
+        self._size, self._counts_events = self._grid.size, pack.target_source.events
+        self.refused: list[Refused] = []
+        """For the caller to empty."""
+        self.heard: dict[str, float | None] = {}
+        """When, by the wall clock, each source last had a reading taken. None is since the last tick."""
+        self._clocks = {source: self._new_clock() for source in types}
+        self._announcements, self._idling = Announcements(pack), Idling(pack)
+        self._maker = SnapshotMaker(pack, stream, types, self.refused)
+        self._open: dict[int, Buckets] = {}
         self._held = 0
-        self.closed_until = -math.inf
-        # Wall-clock times, set by tick() and cleared by a message. They start again after a restart.
-        self._waiting_since: dict[str, float] = {}
-        self._quiet_since: float | None = None
+        self._closed_until = self._last_filled = -math.inf
 
-    def add(self, source: str, time: float, readings: list[Reading], facts: Sequence[Fact] = ()) -> None:
-        """Take readings that share a time: all of them or, with a RefusalError, none."""
-        start = int(time // self._size) * self._size
-        clock, limits = self._clocks[source], self._pack.limits
-        self._restart_idle_time(source)
+    @property
+    def closed_until(self) -> float:
+        return self._grid.instant(self._closed_until)
+
+    def add(self, source: str, run: Run, sent_at: float) -> None:
+        """Takes readings that share a time: all of them or, with a RefusalError, none."""
+        clock, keys, instant = self._clocks[source], list(map(key_of, run.readings)) or [""], run.time
+        run = replace(run, time=(time := self._grid.place(instant)))
+        start, sent_at = self._grid.start(time), self._grid.place(sent_at)
+        # Judged by the source's own watermark, lateness does not depend on how topics interleave.
+        passed, rounds = max(clock.firm, self._closed_until), clock.rounds
+        late = start + self._size <= passed
+        if clock.outruns(time, sent_at):
+            clock.observe_refused(time, keys, clock.believed)
+            raise self._too_early(source, run, time - sent_at, "when it was sent")
         if self._types[source].source.known_ahead:
             self._announcements.add(
-                [announcement(source, self._types[source], time, one) for one in readings]
+                [announcement(source, self._types[source], instant, r) for r in run.readings]
             )
-            clock.observe(time)
-            return
-        # Judged by the source's own watermark, lateness does not depend on how topics interleave.
-        passed = max(clock.watermark, self.closed_until)
-        if start + self._size <= passed:
-            raise RefusalError(
-                "late", f"its window ended at {to_iso(start + self._size)}, behind the watermark"
-            )
-        clock.observe(time)
-        if self._held + len(readings) + len(facts) > limits.open_readings:
-            raise RefusalError("limit", f"open windows hold limits.open_readings, {limits.open_readings}")
-        bucket = self._open.get(start, {}).get(source)
-        keys = bucket.keys if bucket is not None else set()
-        crowded = len(keys) + len(readings) > limits.entities
-        if crowded and len(keys) + len(set(map(key_of, readings)) - keys) > limits.entities:
-            raise RefusalError("limit", f"the window holds limits.entities, {limits.entities}")
-        if bucket is None:
-            bucket = self._open.setdefault(start, {})[source] = Bucket(self._types[source])
-        self._held -= len(bucket)
-        bucket.add(time, readings)
-        bucket.facts.update(facts)
-        self._held += len(bucket)
+        elif late and not self._amendable(start, passed):
+            clock.observe_refused(time, keys, passed)
+            raise self._too_late(source, run, passed)
+        elif late:
+            self._maker.add_late(source, run, passed)
+        # A reading that finds no room still counts for the clock, or full windows would never close.
+        needed = time < self._first_end() + self._pack.window.lateness
+        if clock.observe(time, keys, sent_at) and needed and not late:
+            self._idling.note_progress(source)
+        if clock.rounds > rounds:
+            self._note_advance(source, max(time, clock.majority))
+        if not (late or self._types[source].source.known_ahead):
+            self._hold(source, start, run)
+        self.heard[source] = None
 
-    def declare_watermark(self, source: str, time: float) -> None:
-        self._restart_idle_time(source)
-        self._clocks[source].declare_watermark(time)
+    def declare_watermark(self, source: str, instant: float, sent_at: float) -> None:
+        clock, time = self._clocks[source], self._grid.place(instant)
+        if clock.outruns(time, sent_at) and not self._pack.sources[source].often_silent:
+            raise RefusalError(
+                "implausible_time",
+                f"the watermark {to_iso(instant)} is {roughly(time - sent_at)} ahead of when it was sent",
+            )
+        clock.declare(time)
+        # One that promises nothing new still says that its producer is at work.
+        if time >= self._closed_until:
+            self._idling.note_progress(source)
 
     def close_complete(self) -> list[Snapshot]:
         return self._close(min([clock.watermark for clock in self._waited_for().values()]))
 
     def tick(self, now: float, caught_up: Collection[str]) -> list[Snapshot]:
-        """Pass sources that are idle: read to their end, and silent for long enough."""
-        if self._quiet_since is None:
-            self._quiet_since = now
-        if not self._open:
-            return []
-        snapshots = self._close(self._idle_end(now, caught_up))
-        if all(source in caught_up for source in self._waited_for()):
-            snapshots += self._close(self._quiet_end(now, now - self._quiet_since))
+        """Passes the sources that are idle, and closes the last windows of a stream that has gone quiet."""
+        self.heard = {source: now if time is None else time for source, time in self.heard.items()}
+        clocks, now = self._waited_for(), self._grid.place(now)
+        quiet_s, snapshots = self._idling.quiet_s(now), []
+        if self._open:
+            without_idle = self._idling.watermark(now, clocks, caught_up, self._first_end())
+            snapshots += self._close(min(without_idle, max(self._open) + self._size))
+        if quiet_s >= self._pack.window.idle_after and all(source in caught_up for source in clocks):
+            while (end := self._first_end(now)) < math.inf and self._is_over(end, now, quiet_s):
+                snapshots += self._close(end, firm=True)
         return snapshots
 
     def lead(self, source: str) -> int:
@@ -94,28 +114,102 @@ class StreamWindows:
 
     def awaited(self) -> set[str]:
         """The sources, idle or not, that the first open window still needs."""
-        first_end = min(self._open, default=math.inf) + self._size
+        end = self._first_end()
+        return {source for source, clock in self._waited_for().items() if clock.watermark < end < math.inf}
+
+    def odd_clocks(self) -> dict[str, list[str]]:
         return {
-            source
-            for source, clock in self._waited_for().items()
-            if self._open and clock.watermark < first_end
+            source: sorted(filter(None, clock.odd)) for source, clock in self._clocks.items() if clock.odd
         }
 
-    def forget_from(self, source: str, time: float) -> None:
-        self._clocks[source] = SourceClock(self._size, int(self._pack.window.lateness))
-        self._announcements.forget_from(source, time)
-        for buckets in self._open.values():
-            if bucket := buckets.get(source):
-                buckets[source] = bucket.before(time)
-                self._held -= len(bucket) - len(buckets[source])
+    def note_odd(self, source: str, keys: Collection[str]) -> None:
+        """These gave a time outside the plausible years."""
+        self._clocks[source].observe_refused(math.inf, keys, 0)
+
+    def stale(self, now: float) -> list[str]:
+        """Sources that the last snapshot lacked, or that are overdue. When all stop, no snapshot says so."""
+        window = self._pack.window
+        patience = window.size + window.lateness + window.quiet_after
+        latest = max((now if time is None else time for time in self.heard.values()), default=now)
+        return [
+            name
+            for name, source in self._pack.sources.items()
+            if name in self._maker.stale
+            or (
+                not source.often_silent
+                and now - (self.heard.get(name, latest) or now) > patience + source.carry_forward
+            )
+        ]
 
     def note_backlog(self, source: str) -> None:
         if source in self._waited_for():
-            self._restart_idle_time(source)
+            self._idling.note_backlog(source)
 
-    def _restart_idle_time(self, source: str) -> None:
-        self._waiting_since.pop(source, None)
-        self._quiet_since = None
+    def forget_from(self, source: str, instant: float) -> None:
+        self._clocks[source], time = self._new_clock(), self._grid.place(instant)
+        self._announcements.forget_from(source, instant)
+        for buckets in self._open.values():
+            if bucket := buckets.get(source):
+                buckets[source] = Bucket(self._types[source], (run for run in bucket.runs if run.time < time))
+                self._held -= bucket.held - buckets[source].held
+
+    def give_up(self, after: float, reason: RefusalError) -> None:
+        """Refuses the readings of every open window that begins after this instant."""
+        for start in sorted(start for start in self._open if start > self._grid.place(after)):
+            for source in list(self._open[start]):
+                self._evict(start, source, reason)
+
+    def reset_clocks(self, last_window: int | None, after: float) -> None:
+        """Goes back to the end of the last window that is still believed. Forgets all after the instant."""
+        end = (
+            -math.inf if last_window is None else self._grid.start(self._grid.place(last_window)) + self._size
+        )
+        self._closed_until = self._last_filled = min(self._closed_until, end)
+        self._maker.forget_after(self._closed_until)
+        for source in self._types:
+            self._clocks[source] = self._new_clock()
+            self._announcements.forget_from(source, after)
+        self.give_up(
+            after, RefusalError("implausible_time", f"the stream's clock was reset to {to_iso(after)}")
+        )
+
+    def state(self) -> State:
+        return {
+            "closed_until": self._closed_until,
+            "last_filled": self._last_filled,
+            "clocks": msgspec.msgpack.encode(self._clocks),
+            "heard": self.heard,
+            "announcements": self._announcements.state(),
+            "open": [
+                (start, source, bucket.state())
+                for start, buckets in self._open.items()
+                for source, bucket in buckets.items()
+            ],
+        } | self._maker.state()
+
+    def restore(self, state: State, keys: Mapping[str, str]) -> None:
+        """`keys` has each source's key field as it was then. What the pack no longer has is left out."""
+        self._closed_until, self._last_filled = state["closed_until"], state["last_filled"]
+        self.heard = {source: time for source, time in state["heard"].items() if source in self._types}
+        self._announcements.restore(state["announcements"], self._pack.known_ahead)
+        self._maker.restore(state, keys)
+        for source, saved in msgspec.msgpack.decode(state["clocks"]).items():
+            if source in self._types:
+                new = self._new_clock()
+                settings = {
+                    "window_s": new.window_s,
+                    "lateness": new.lateness,
+                    "most_entities": new.most_entities,
+                }
+                self._clocks[source] = msgspec.convert(saved | settings, SourceClock)
+        for start, source, saved in state["open"]:
+            if source in self._types and source not in self._pack.known_ahead:
+                bucket = Bucket(self._types[source]).restore(saved, keys[source])
+                self._open.setdefault(start, {})[source] = bucket
+                self._held += bucket.held
+
+    def _new_clock(self) -> SourceClock:
+        return SourceClock(self._size, int(self._pack.window.lateness), self._pack.limits.entities)
 
     def _waited_for(self) -> dict[str, SourceClock]:
         """Not a source of facts known ahead that has never spoken.
@@ -125,99 +219,124 @@ class StreamWindows:
         unheard = self._pack.known_ahead.keys() - self._announcements.spoken if self._ordered else ()
         return {name: clock for name, clock in self._clocks.items() if name not in unheard}
 
-    def _idle_end(self, now: float, caught_up: Collection[str]) -> float:
-        """How far the stream has come without its idle sources. Never past the last open window."""
-        window, sources = self._pack.window, self._pack.sources
-        watermarks = {name: clock.watermark for name, clock in self._waited_for().items()}
-        # A sparse source may declare years of silence, which says nothing of the others.
-        front = max(
-            (time for name, time in watermarks.items() if not sources[name].often_silent), default=-math.inf
+    def _first_end(self, now: float = math.inf) -> float:
+        """Of the first open window. In a live log of events, one is open before anything happens in it."""
+        live = self._counts_events and abs(now - self._closed_until) <= self._new_clock().leap
+        return (self._closed_until if live else min(self._open, default=math.inf)) + self._size
+
+    def _amendable(self, start: int, passed: float) -> bool:
+        return (
+            start + self._size + self._pack.window.accept_late > passed and start >= self._maker.settled_until
         )
-        first_end = min(self._open) + self._size
-        limits = [front, max(self._open) + self._size]
-        for name, watermark in watermarks.items():
-            if watermark < first_end <= front:
-                self._waiting_since.setdefault(name, now)
-            waited = now - self._waiting_since.get(name, math.inf) if name in caught_up else -math.inf
-            if sources[name] is self._pack.target_source:
-                # To pass the target too soon would make the very readings late that forecasts need.
-                idle = waited >= max(window.idle_after, window.quiet_after)
-                limits.append(max(watermark, now - window.lateness) if idle else watermark)
-            elif waited < (SPARSE_WAIT_S if sources[name].often_silent else window.idle_after):
-                limits.append(watermark)
-        return min(limits)
 
-    def _quiet_end(self, now: float, quiet_s: float) -> float:
-        """The end of the latest reading's window, once silence shows that no more is coming for it."""
-        window = self._pack.window
+    def _hold(self, source: str, start: int, run: Run) -> None:
+        limits = self._pack.limits
+        if self._held + len(run) > limits.open_readings:
+            for far, other in self._out_of_reach(start):
+                self._evict(far, other)
+        if self._held + len(run) > limits.open_readings:
+            raise RefusalError(
+                "limit", f"the open windows hold limits.open_readings, {limits.open_readings:,}"
+            )
+        bucket = self._open.get(start, {}).get(source) or Bucket(self._types[source])
+        bucket.check_room(run, limits.entities)
+        self._open.setdefault(start, {})[source] = bucket
+        self._held -= bucket.held
+        bucket.add(run)
+        self._held += bucket.held
+
+    def _note_advance(self, source: str, time: float) -> None:
+        """Where readings come in order, none is ever ahead of the one that moves the watermark."""
+        if self._clocks[source].firm > self._closed_until:
+            self._idling.note_progress(source)
+        for start, other in self._out_of_reach(time):
+            if other == source:
+                self._open[start][source].doubts += 1
+                if self._open[start][source].doubts >= DOUBTS:
+                    self._evict(start, source)
+
+    def _out_of_reach(self, time: float) -> list[tuple[int, str]]:
+        return [
+            (start, source)
+            for start in sorted(self._open)
+            for source in self._open[start]
+            if start > max(time, self._clocks[source].believed) + self._clocks[source].reach
+        ]
+
+    def _evict(self, start: int, source: str, reason: RefusalError | None = None) -> None:
+        bucket, clock = self._open[start].pop(source), self._clocks[source]
+        if not self._open[start]:
+            del self._open[start]
+        self._held -= bucket.held
+        others = f"most of {source}"
+        for run in (one for whole in bucket.runs for one in whole.singly()):
+            error = reason or self._too_early(
+                source, run, run.time - max(clock.believed, clock.majority), others
+            )
+            self.refused.append(Refused(source, run, error))
+
+    def _is_over(self, end: float, now: float, quiet_s: float) -> bool:
+        """Whether silence shows that no more is coming for the first open window."""
+        window, buckets = self._pack.window, self._open.get(int(end) - self._size, {})
         clocks = [clock for name, clock in self._clocks.items() if name not in self._pack.known_ahead]
-        latest = max(clock.latest for clock in clocks)
-        if latest == -math.inf:
-            latest = min((clock.unconfirmed for clock in clocks if clock.unconfirmed), default=latest)
-        if latest == -math.inf or quiet_s < window.idle_after:
-            return -math.inf
-        end = (latest // self._size + 1) * self._size
-        due = end + window.lateness
-        over = latest + quiet_s >= due or (quiet_s >= window.quiet_after and now >= due)
-        return end if over else -math.inf
+        leap, due = clocks[0].leap, end + window.lateness
+        believed = max(clock.front for clock in clocks)
+        if believed == -math.inf:
+            believed = min(now + leap, max(clock.majority for clock in clocks))
+        latest = max((run.time for bucket in buckets.values() for run in bucket.runs), default=-math.inf)
+        if end - self._size <= believed and max(latest, believed) + quiet_s >= due:
+            return True
+        if quiet_s < window.quiet_after or now < due:
+            return False
+        # A window of odd clocks alone is over only by the wall clock of a live stream.
+        trusted = any(bucket.keys - self._clocks[name].odd.keys() for name, bucket in buckets.items())
+        return end - self._size <= believed or now - end <= leap or (trusted and end - believed <= leap)
 
-    def _close(self, watermark: float) -> list[Snapshot]:
-        if watermark == -math.inf or watermark < self.closed_until + self._size:
+    def _close(self, watermark: float, firm: bool = False) -> list[Snapshot]:
+        """A provisional watermark closes the windows that are open, and leaves the time after them free."""
+        if watermark == -math.inf or watermark < self._closed_until + self._size:
             return []
-        self.closed_until = watermark // self._size * self._size
-        return [self._snapshot(start) for start in sorted(self._open) if start < self.closed_until]
+        filled = [start for start in sorted(self._open) if start + self._size <= watermark]
+        vouched = [clock.firm for clock in self._clocks.values()] + [
+            start + self._size for start in filled[-1:]
+        ]
+        if (until := watermark if firm else min(watermark, max(vouched))) == -math.inf:
+            return []
+        snapshots = []
+        for start in filled:
+            snapshots += self._eventless(start)
+            snapshots.append(self._snapshot(start))
+            self._closed_until = self._last_filled = start + self._size
+        snapshots += self._eventless(self._grid.start(until))
+        self._closed_until = max(self._closed_until, self._grid.start(until))
+        return snapshots
+
+    def _eventless(self, until: int) -> list[Snapshot]:
+        if not self._counts_events or self._last_filled == -math.inf:
+            return []
+        last = min(until, int(self._last_filled) + EVENTLESS_WINDOWS * self._size)
+        return [self._snapshot(start) for start in range(int(self._closed_until), last, self._size)]
 
     def _snapshot(self, start: int) -> Snapshot:
-        buckets = self._open.pop(start)
-        self._held -= sum(map(len, buckets.values()))
-        snapshot = Snapshot(
-            id=record_id("snapshot", self._stream, start),
-            stream=self._stream,
-            window_start=to_datetime(start),
-            window_s=self._size,
-            readings=sum(bucket.readings for bucket in buckets.values()),
-            observations={},
-            announcements=self._announcements.take_before(start + self._size),
-            holidays=holidays_ahead(self._pack, start),
+        buckets = self._open.pop(start, {})
+        self._held -= sum(bucket.held for bucket in buckets.values())
+        end, room = self._grid.instant(start + self._size), self._pack.limits.snapshot_bytes // 4
+        return self._maker.make(start, buckets, self._announcements.take_before(end, room))
+
+    def _too_early(self, source: str, run: Run, lead_s: float, others: str) -> RefusalError:
+        return RefusalError(
+            "implausible_time",
+            f"{self._said(source, run)}, {roughly(lead_s)} ahead of {others}; check its clock",
         )
-        for name, source in self._pack.sources.items():
-            if source.known_ahead:
-                continue
-            bucket, carried = buckets.get(name) or Bucket(self._types[name]), self._carried[name]
-            carried.advance(
-                start, source.carry_forward, bucket.observations(start + self._size), bucket.facts
-            )
-            snapshot.observations[name] = {key: found for key, (_, found) in carried.observations.items()}
-            snapshot.assertions += [fact for _, fact in carried.facts]
-            if not (carried.observations or carried.facts or source.sparse):
-                snapshot.stale.append(name)
-        return snapshot
 
-    def state(self) -> State:
-        return {
-            "closed_until": self.closed_until,
-            "clocks": {name: (c.latest, c.declared, c.unconfirmed) for name, c in self._clocks.items()},
-            "carried": msgspec.msgpack.encode(self._carried),
-            "announcements": self._announcements.state(),
-            "open": [
-                (start, source, bucket.state())
-                for start, buckets in self._open.items()
-                for source, bucket in buckets.items()
-            ],
-        }
+    def _too_late(self, source: str, run: Run, passed: float) -> RefusalError:
+        patience = self._pack.window.accept_late
+        return RefusalError(
+            "late",
+            f"{self._said(source, run)}, and windows are closed until {to_iso(self._grid.instant(passed))}; "
+            + (f"window.accept_late is {patience}" if patience else "window.accept_late would let it in"),
+        )
 
-    def restore(self, state: State, keys: Mapping[str, str]) -> None:
-        """`keys` has each source's key field as it was then. What the pack no longer has is left out."""
-        self.closed_until = state["closed_until"]
-        self._announcements.restore(state["announcements"], self._pack.known_ahead)
-        carried = msgspec.msgpack.decode(state["carried"], type=dict[str, Carried])
-        for source in self._types.keys() & state["clocks"].keys():
-            self._clocks[source] = SourceClock(
-                self._size, int(self._pack.window.lateness), *state["clocks"][source]
-            )
-            self._carried[source] = carried[source].only(self._types[source].source.measures)
-        for start, source, saved in state["open"]:
-            if source in self._types and source not in self._pack.known_ahead:
-                bucket = self._open.setdefault(start, {})[source] = Bucket(self._types[source])
-                bucket.restore(saved, keys[source])
-                self._held += len(bucket)
+    def _said(self, source: str, run: Run) -> str:
+        who = f"{self._pack.sources[source].key} {run.readings[0].key}" if run.readings else "the message"
+        return f"{who} gives the time {to_iso(self._grid.instant(run.time))}"

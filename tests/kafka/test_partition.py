@@ -32,7 +32,9 @@ class Rig:
         want, log = self.partition.inboxes[source].want(), self.logs[source]
         first = want.offset // 2
         values = log[first : first + count * want.has_room]
-        records = [SimpleNamespace(offset=2 * n, value=value) for n, value in enumerate(values, first)]
+        records = [
+            SimpleNamespace(offset=2 * n, value=value, timestamp=-1) for n, value in enumerate(values, first)
+        ]
         return {source: Fetched(want.offset, want.offset + 2 * len(records), records, 2 * len(log), True)}
 
     def work(self):

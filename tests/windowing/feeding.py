@@ -4,6 +4,7 @@ import json
 
 from streamapp.domains import load_pack
 from streamapp.records import DeadLetter, Origin, Snapshot
+from streamapp.state import decode_state, encode_state
 from streamapp.times import to_iso
 from streamapp.windowing import Ingest
 
@@ -27,14 +28,20 @@ class Feeder:
         self.records = []
         self.offset = 0
 
-    def send(self, source, message):
+    def send(self, source, message, **options):
         payload = message if isinstance(message, bytes | None) else json.dumps(message).encode()
-        self.records += self.ingest.feed(source, payload, Origin(f"dublin.{source}", 0, self.offset))
+        self.records += self.ingest.feed(
+            source, payload, Origin(f"dublin.{source}", 0, self.offset), **options
+        )
         self.offset += 1
 
     def watermark(self, seconds, sources=SOURCES, **more):
         for source in sources:
             self.send(source, {"watermark": to_iso(T0 + seconds), **more})
+
+    def restart(self):
+        saved, self.ingest = encode_state(self.ingest.state()), Ingest(self.pack)
+        self.ingest.restore(decode_state(saved))
 
     def tick(self, now, caught_up=SOURCES):
         self.records += self.ingest.tick(now, caught_up)

@@ -2,8 +2,6 @@ import random
 
 import pytest
 
-from streamapp.state import decode_state, encode_state
-from streamapp.windowing import Ingest
 from tests.windowing.feeding import SOURCES, T0, WINDOW, Feeder, bus, weather
 
 DAY = 86_400
@@ -159,9 +157,7 @@ def test_batching_interleaving_and_restarts_change_nothing(seed):
         source, size = rng.choice(SOURCES), rng.randint(1, 9)
         shuffled.send(source, topics[source][:size])
         del topics[source][:size]
-        saved = encode_state(shuffled.ingest.state())
-        shuffled.ingest = Ingest(shuffled.pack)
-        shuffled.ingest.restore(decode_state(saved))
+        shuffled.restart()
     plain.watermark(DAY)
     shuffled.watermark(DAY)
 

@@ -1,4 +1,4 @@
-"""One source's bridge: its readings, watermarks and the offsets behind them go in one transaction."""
+"""One source's bridge: its readings and the offsets behind them go in one transaction."""
 
 import math
 import time
@@ -17,7 +17,6 @@ from streamapp.kafka.client.producing import produce, transactional_producer
 from streamapp.kafka.client.settings import KafkaSettings
 from streamapp.sources.batches import batches
 from streamapp.sources.messages import Message, watermark
-from streamapp.windowing.clock import SourceClock
 
 # The worker waits only a few seconds for a sparse source.
 SPARSE_IDLE_S = 1
@@ -47,9 +46,8 @@ class Relay:
         name = f"{settings.prefix}.bridge.{stream}.{source}"
         self._producer = transactional_producer(settings, name)
         self._intake = Intake(settings, admin, topic.name, name, start)
-        # It follows the worker's own clock, so a watermark never makes late what the worker would take.
-        self._clock = SourceClock(int(pack.window.size), int(pack.window.lateness))
-        self._declared = -math.inf
+        self.latest = -math.inf
+        """The latest time of any reading that has been forwarded."""
         self._committed_at = time.monotonic()
         self.forwarded = 0
 
@@ -59,18 +57,12 @@ class Relay:
         self._intake.discover()
         for note in self._intake.notes:
             with suppress(msgspec.DecodeError):
-                self._clock.latest = max(
-                    self._clock.latest, msgspec.json.decode(note, type=_Note).latest or -math.inf
-                )
+                self.latest = max(self.latest, msgspec.json.decode(note, type=_Note).latest or -math.inf)
         self._converter = Converter(self._pack, self._source, self._stream, decoder, bool(self._intake.notes))
 
     @property
     def exhausted(self) -> bool:
         return self._intake.exhausted
-
-    @property
-    def latest(self) -> float:
-        return max(self._clock.latest, self._clock.unconfirmed or -math.inf)
 
     def step(self, wait_s: float, finishing: bool) -> None:
         """`finishing` does not wait for more on a partition that has been read to its end."""
@@ -89,18 +81,11 @@ class Relay:
 
     def _messages(self, items: list[Item]) -> list[Message]:
         lines = [line for item in items for line in item.lines]
-        messages = list(batches(self._pack, self._source, self._stream, lines, [0] * len(lines)))
-        for item in items:
-            for seconds in item.times:
-                self._clock.observe(seconds)
-        size = self._pack.window.size
-        if math.isfinite(passed := self._clock.watermark) and passed // size * size > self._declared:
-            self._declared = passed // size * size
-            messages.append(watermark(self._source, self._stream, self._declared))
-        return messages
+        self.latest = max([self.latest, *(seconds for item in items for seconds in item.times)])
+        return list(batches(self._pack, self._source, self._stream, lines, [0] * len(lines)))
 
     def _commit(self, messages: list[Message]) -> None:
-        producer, latest = self._producer, self._clock.latest
+        producer, latest = self._producer, self.latest
         note = msgspec.json.encode(_Note(latest if math.isfinite(latest) else None)).decode()
         producer.begin_transaction()
         for message in messages:

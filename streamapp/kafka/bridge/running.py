@@ -17,6 +17,7 @@ from streamapp.kafka.bridge.relay import Relay
 from streamapp.kafka.client.cluster import connect
 from streamapp.kafka.client.settings import KafkaSettings
 from streamapp.kafka.client.topics import Layout, create_inputs
+from streamapp.windowing.grid import Grid
 
 ROUND_S = 0.2
 RETRY_S = 5
@@ -74,9 +75,9 @@ def _run(
         for relay in relays:
             relay.step(ROUND_S / len(relays), finish)
         if finish and all(relay.exhausted for relay in relays):
-            latest, size = max(relay.latest for relay in relays), pack.window.size
+            latest = max(relay.latest for relay in relays)
             for relay in relays if math.isfinite(latest) else ():
-                relay.finish((latest // size + 1) * size)
+                relay.finish(Grid(pack).end_of(latest))
             return
 
 

@@ -11,6 +11,7 @@ _LOW_WATER_BYTES = 4 * 2**20
 class InputRecord(Protocol):
     offset: int
     value: bytes | None
+    timestamp: int
 
 
 class Want(NamedTuple):

@@ -1,5 +1,6 @@
 """The work of one partition number, in memory. It does no I/O."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Mapping
@@ -77,7 +78,7 @@ class Partition:
         caught_up = self._domain.pack.sources.keys() - {
             s for s, inbox in self.inboxes.items() if not inbox.caught_up
         }
-        self.closed += self.ingest.tick(time.time(), caught_up)
+        self._take(self.ingest.tick(time.time(), caught_up))
         self.ingest_seconds += time.monotonic() - started
 
     def learn(self, snapshot: Snapshot, publish: bool = True) -> None:
@@ -144,15 +145,20 @@ class Partition:
         for _ in range(min(len(inbox), _RUN_MESSAGES)):
             message = inbox.take()
             origin = Origin(inbox.topic, self.number, message.offset)
-            for record in self.ingest.feed(source, message.value, origin):
-                if isinstance(record, DeadLetter):
-                    self._outbox.append(record)
-                    self._outbox_kb += 1 + len(record.payload) // 1024
-                else:
-                    self.closed.append(record)
+            # A producer may leave the timestamp out, which Kafka writes as -1.
+            sent_at = message.timestamp / 1000 if message.timestamp > 0 else math.inf
+            self._take(self.ingest.feed(source, message.value, origin, sent_at))
             size += len(message.value or b"")
             if size > _RUN_BYTES:
                 return
+
+    def _take(self, records: list[Snapshot | DeadLetter]) -> None:
+        for record in records:
+            if isinstance(record, DeadLetter):
+                self._outbox.append(record)
+                self._outbox_kb += 1 + len(record.payload) // 1024
+            else:
+                self.closed.append(record)
 
     def _check_stream(self, stream: str) -> str | None:
         home = partition_of(stream, self.partitions)

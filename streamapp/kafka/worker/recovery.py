@@ -26,9 +26,9 @@ from streamapp.kafka.worker.committing import Committer, commit
 from streamapp.kafka.worker.inbox import Inbox
 from streamapp.kafka.worker.partition import Partition
 from streamapp.kafka.worker.restoring import Restorer
-from streamapp.pipeline.resuming import Savepoint, summarise_outcomes
+from streamapp.pipeline.resuming import Savepoint, open_windows, summarise_outcomes
 from streamapp.state import State
-from streamapp.state.versions import MisfitError, open_stage
+from streamapp.state.versions import MisfitError
 
 log = logging.getLogger(__name__)
 
@@ -150,7 +150,7 @@ class Recovery:
                 "go on under another --prefix with `streamapp state save` and --initial-state"
             )
         try:
-            outcome = open_stage(self._partition.ingest, saved, migrated=manifest.version == 1)
+            outcome = open_windows(self._partition.ingest, saved)
         except MisfitError as error:
             raise StreamappError(
                 f"{error}, so the open windows, the snapshots and all that was learned would be lost. "

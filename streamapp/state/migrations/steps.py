@@ -3,9 +3,11 @@
 A step describes the past, so it works on plain data and calls none of the stages' own code.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from streamapp.domains.resolved import Settings
@@ -21,6 +23,43 @@ def migrate(stages: State) -> tuple[State, set[str]]:
             stages[name] = stages[name] | {"version": version + 1, "data": step(stages[name])}
             migrated.add(name)
     return stages, migrated
+
+
+def _let_entities_vote(windows: State) -> State:
+    """Version 1 followed a source's latest time, and did not note where open readings had come from."""
+    window = windows["settings"]["window"]
+    size, lateness = Duration.parse(window["size"]), Duration.parse(window["lateness"])
+    streams = {}
+    for stream, own in windows["data"]["streams"].items():
+        clocks, heard = {}, {}
+        for source, (latest, declared, unconfirmed) in own["clocks"].items():
+            passed = (latest - lateness) // size * size if math.isfinite(latest) else latest
+            majority = latest if math.isfinite(latest) or unconfirmed is None else unconfirmed
+            clocks[source] = {"front": latest, "majority": majority, "passed": passed, "declared": declared}
+            if math.isfinite(majority):
+                heard[source] = majority
+        streams[stream] = {
+            **own,
+            **dict.fromkeys(("settled_until", "last_filled"), own["closed_until"]),
+            "clocks": msgspec.msgpack.encode(clocks),
+            "heard": heard,
+            "open": [
+                (start, source, _with_origins(start, source, old)) for start, source, old in own["open"]
+            ],
+            **{name: [] for name in ("amendable", "late", "stale")},
+        }
+    return {"streams": streams}
+
+
+def _with_origins(start: int, source: str, bucket: State) -> State:
+    """Each run gets an origin that is its own, and that no record has."""
+    runs, facts = (msgspec.msgpack.decode(bucket[name]) for name in ("runs", "facts"))
+    runs = [[time, readings, ()] for time, readings in runs] + [[start, [], facts]]
+    placed = [
+        (time, readings, {"topic": f"{source}@{start}", "partition": -1, "offset": number}, 0, own)
+        for number, (time, readings, own) in enumerate(runs)
+    ]
+    return {"runs": msgspec.msgpack.encode(placed), "doubts": 0}
 
 
 def _keep_assertions(drift: State) -> State:
@@ -87,6 +126,7 @@ def _columns_of_version_1(learning: Settings) -> State:
 
 
 _STEPS: list[tuple[str, int, Callable[[State], State]]] = [
+    ("windows", 1, _let_entities_vote),
     ("drift", 1, _keep_assertions),
     ("features", 1, _name_histories),
     ("models", 1, _name_inputs),
