@@ -1,6 +1,6 @@
 """Finds where a pack and its ontology do not fit, beyond what stops them from loading."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
@@ -14,8 +14,22 @@ from streamapp.domains.references import Mistake, unknown
 from streamapp.errors import StreamappError
 from streamapp.facts import Type
 from streamapp.reasoning import Ontology, Reasoner
-from streamapp.reasoning.owl.axioms import And, One, SomeValue
+from streamapp.reasoning.owl.axioms import (
+    And,
+    Axiom,
+    Chain,
+    One,
+    SomeValue,
+    conclusions,
+    conditions,
+    subexpressions,
+)
 from streamapp.reasoning.owl.datatypes import NUMBER
+from streamapp.reasoning.owl.omissions import summarise
+from streamapp.reasoning.owl.vocabulary import local_name
+
+MAX_LISTED = 10
+MAX_EXAMPLES = 3
 
 
 class Finding(NamedTuple):
@@ -24,11 +38,11 @@ class Finding(NamedTuple):
     """A finding that is not serious is worth knowing, and may well be meant."""
 
 
-def check_pack(pack: Pack, reasoner: Reasoner) -> list[Finding]:
+def check_pack(pack: Pack, reasoner: Reasoner, allow_unsupported: bool = False) -> list[Finding]:
     ontology = reasoner.ontology
     files = ", ".join(pack.ontology)
     findings = [Finding(f"{pack.path}: {mistake}") for mistake in (*_names(pack, ontology), *_settings(pack))]
-    findings += [Finding(f"{files}: {axiom}; rewrite it within OWL 2 EL") for axiom in ontology.unsupported]
+    findings += _left_out(pack, ontology, allow_unsupported)
     if clash := reasoner.explain(None, ()):
         return [
             *findings,
@@ -36,13 +50,74 @@ def check_pack(pack: Pack, reasoner: Reasoner) -> list[Finding]:
         ]
     findings += _unsatisfiable(pack, reasoner)
     # What follows would mostly repeat those mistakes in other words.
-    if not findings:
+    if not any(finding.serious for finding in findings):
         findings += _levels(pack, reasoner)
-        findings += [_dead(pack, ontology, rule) for rule in dead_rules(pack, ontology)]
+        findings += _dead_rules(pack, ontology)
         findings += [
             Finding(f"{pack.path}: {found}", serious) for found, serious in idle_situations(pack, ontology)
         ]
     return findings + [Finding(f"{files}: {caveat}", serious=False) for caveat in reasoner.caveats()]
+
+
+def _own_names(pack: Pack, names: Iterable[str]) -> set[str]:
+    """Those in the pack's namespace or its settings. The rest belong to ontologies that it merely imports."""
+    used = {*(use.name for use in uses(pack)), *pack.target.levels, *pack.usual.situations}
+    return {name for name in names if name.startswith(pack.namespace) or name in used}
+
+
+def _left_out(pack: Pack, ontology: Ontology, allowed: bool) -> Iterator[Finding]:
+    """A standard ontology has hundreds of such axioms, so only those that bear on the pack are listed."""
+    if not (omissions := ontology.omissions):
+        return
+    own = _own_names(pack, {name for one in omissions for name in one.names})
+    own |= {
+        name
+        for axiom in ontology.axioms
+        if _own_names(pack, mentioned := _mentioned(axiom))
+        for name in mentioned
+    }
+    # Inverses come first, as they are what the pack's links would have set off.
+    ordered = sorted(omissions, key=lambda one: one.construct != "inverseOf")
+    bearing = [one.text for one in ordered if not one.names or one.names & own]
+    count = f"{len(omissions):,} axioms are" if len(omissions) > 1 else "1 axiom is"
+    verdict = "left out" if allowed else "outside what the reasoner supports"
+    text = f"{', '.join(pack.ontology)}: {count} {verdict}: {summarise(omissions)}. "
+    text += (
+        "What is concluded without them holds, but more might follow."
+        if allowed
+        else "Pass --allow-unsupported to go on without such an axiom, or rewrite it within OWL 2 EL."
+    )
+    if bearing:
+        more = [f"and {len(bearing) - MAX_LISTED:,} more"] if len(bearing) > MAX_LISTED else []
+        text += f"\n  These mention names that the pack uses:{_list([*bearing[:MAX_LISTED], *more])}"
+    else:
+        text += "\n  None mentions a name that the pack uses."
+    if len(omissions) > min(len(bearing), MAX_LISTED):
+        text += "\n  `streamapp reason` lists them all."
+    yield Finding(text, serious=not allowed)
+
+
+def _mentioned(axiom: Axiom) -> set[str]:
+    wholes = [whole for one in axiom.statements for whole in conditions(one) + conclusions(one)]
+    parts = [part for whole in wholes for part in subexpressions(whole)]
+    names = {
+        part if isinstance(part, str) else part.property for part in parts if not isinstance(part, And | One)
+    }
+    return names.union(*((*one.links, one.sup) for one in axiom.statements if isinstance(one, Chain)))
+
+
+def _dead_rules(pack: Pack, ontology: Ontology) -> Iterator[Finding]:
+    """No pack uses all of an ontology that it imports, so the idle rules of those are only counted."""
+    idle = set()
+    for rule in dead_rules(pack, ontology):
+        condition = getattr(rule.condition, "property", rule.condition)
+        if _own_names(pack, [rule.conclusion, str(condition)]):
+            yield _dead(pack, ontology, rule)
+        else:
+            idle.add(local_name(rule.conclusion))
+    if idle:
+        text = f"rules for classes outside the pack's namespace can never fire: {examples(idle)}"
+        yield Finding(f"{', '.join(pack.ontology)}: {text}", serious=False)
 
 
 def _names(pack: Pack, ontology: Ontology) -> Iterator[Mistake]:
@@ -63,9 +138,8 @@ def _names(pack: Pack, ontology: Ontology) -> Iterator[Mistake]:
         if actual:
             yield Mistake(key, f"this needs a {kind}, but the ontology's {name} is a {actual}; name another")
         elif elsewhere := [iri for iri in sorted(known[kind]) if iri.endswith((f"#{name}", f"/{name}"))]:
-            yield Mistake(
-                key, f'the ontology has {elsewhere[0]}; set namespace = "{elsewhere[0][: -len(name)]}"'
-            )
+            advice = f'set namespace = "{elsewhere[0][: -len(name)]}", or give that IRI in full'
+            yield Mistake(key, f"the ontology has {elsewhere[0]}; {advice}")
         else:
             yield unknown(key, kind, name, [_short(pack, iri) for iri in known[kind]])
 
@@ -140,9 +214,10 @@ def _dead(pack: Pack, ontology: Ontology, rule: DeadRule) -> Finding:
         known |= {_short(pack, cls) for cls in ontology.defined_classes if kind == "class"}
         advice = unknown("", kind, _short(pack, name), known).message.partition("; ")[2]
         return Finding(f"{start}: nothing asserts or entails the {kind} {_short(pack, name)}; {advice}")
-    return Finding(
-        f"{start}: nothing asserts {_short(pack, name)}; link individuals to use it", serious=False
-    )
+    advice = "link individuals to use it"
+    if any(one.construct == "inverseOf" and name in one.names for one in ontology.omissions):
+        advice = "its inverse is left out, so assert it directly, as a link with `reverse = true` does"
+    return Finding(f"{start}: nothing asserts {_short(pack, name)}; {advice}", serious=False)
 
 
 def _short(pack: Pack, iri: str) -> str:
@@ -157,5 +232,14 @@ def _file_of(pack: Pack, iri: str) -> Path:
     )
 
 
-def _list(axioms: tuple[str, ...]) -> str:
+def _list(axioms: Iterable[str]) -> str:
     return "".join(f"\n    {axiom}" for axiom in axioms)
+
+
+def examples(names: Collection[str]) -> str:
+    """
+    >>> examples("edcba")
+    'a, b, c and 2 more'
+    """
+    more = f" and {len(names) - MAX_EXAMPLES:,} more" if len(names) > MAX_EXAMPLES else ""
+    return ", ".join(sorted(names)[:MAX_EXAMPLES]) + more

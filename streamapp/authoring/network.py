@@ -1,54 +1,90 @@
 """A pack that extends dublin with the routes of a GTFS feed."""
 
+import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import permutations
 from pathlib import Path
 
-import polars as pl
 from rdflib import RDFS, Graph, Literal, URIRef
 
 from streamapp.authoring.countries import choose_holidays
+from streamapp.authoring.route_keys import RouteKeys
 from streamapp.domains import load_pack
 from streamapp.domains.pack import FORMAT
-from streamapp.sources.gtfs.timetable import Timetable, agency_zone, open_gtfs, pieces
+from streamapp.errors import StreamappError
+from streamapp.sources.gtfs.routes import ROUTE, Route, read_routes
+from streamapp.sources.gtfs.tables import find, open_gtfs
+from streamapp.sources.gtfs.timetable import Timetable, agency_zone
 
 MIN_SHARED_STOPS = 3
 MAX_NEIGHBOURS = 4
 
 
 def network_pack(
-    path: Path, country: str | None = None, region: str | None = None
+    path: Path | Sequence[Path], country: str | None = None, region: str | None = None, route_key: str = "id"
 ) -> tuple[dict[str, str], str]:
-    """The pack's files by name, and a line about what they hold."""
-    pack, graph = load_pack("dublin"), Graph()
-    names = ["route_short_name", "route_long_name"]
+    """The pack's files by name, and a few lines about what they hold. Timetables come oldest first."""
+    paths = [path] if isinstance(path, Path) else path
+    timetables = [_routes(one) for one in paths]
+    keys = RouteKeys(timetables, route_key == "name")
+    with open_gtfs(paths[-1]) as folder:
+        zone, timed = agency_zone(folder), find(folder, "stop_times.txt") is not None
+    current = keys.by_timetable[-1]
+    served = Timetable(paths[-1]).serving.values() if timed else ()
+    links = neighbours(sorted({current.get(route, route) for route in routes}) for routes in served)
+    labels = {
+        own[route_id]: route.label or route_id
+        for routes, own in zip(timetables, keys.by_timetable, strict=True)
+        for route_id, route in routes.items()
+    }
+    settings = f'format = {FORMAT}\nextends = "dublin"\nontology = ["network.ttl"]\ntimezone = "{zone.key}"\n'
+    holidays, days_off = choose_holidays(country, region, zone.key)
+    linked = (
+        f"{len(links):,} with neighbours" if timed else "none with neighbours, as there is no stop_times.txt"
+    )
+    files = {
+        "pack.toml": f"{settings}\n{holidays}\n{_alias_tables(keys)}",
+        "network.ttl": _turtle(labels, links),
+    }
+    summary = f"It has {len(set(current.values())):,} routes, {linked}. {days_off}"
+    return files, "\n".join([summary, *keys.remarks()])
+
+
+def _routes(path: Path) -> dict[str, Route]:
     with open_gtfs(path) as folder:
-        routes = pl.concat(pieces(folder, "routes.txt", ["route_id", *names], names))
-        zone, timed = agency_zone(folder), (folder / "stop_times.txt").is_file()
+        if not (routes := read_routes(folder)):
+            raise StreamappError(f"{path}: routes.txt lists no route")
+        return routes
+
+
+def _turtle(labels: dict[str, str], links: dict[str, list[str]]) -> str:
+    pack, graph = load_pack("dublin"), Graph()
 
     def node(route: str) -> URIRef:
-        return URIRef(pack.individual("route", route))
+        return URIRef(pack.individual(ROUTE, route))
 
-    for route, short, long in routes.iter_rows():
-        if short or long:
-            graph.add((node(route), RDFS.label, Literal(short or long)))
-    links = neighbours(Timetable(path).serving.values()) if timed else {}
+    for route, label in labels.items():
+        graph.add((node(route), RDFS.label, Literal(label)))
     for route, others in links.items():
         for other in others:
             graph.add((node(route), URIRef(pack.iri("adjacentTo")), node(other)))
     graph.bind("", pack.namespace)
-    graph.bind("route", pack.prefix("route"))
-    settings = f'format = {FORMAT}\nextends = "dublin"\nontology = ["network.ttl"]\ntimezone = "{zone.key}"\n'
-    holidays, days_off = choose_holidays(country, region, zone.key)
-    settings += f"\n{holidays}\n"
-    linked = (
-        f"{len(links):,} with neighbours" if timed else "none with neighbours, as there is no stop_times.txt"
-    )
-    return {
-        "pack.toml": settings,
-        "network.ttl": graph.serialize(),
-    }, f"It has {len(routes):,} routes, {linked}. {days_off}"
+    graph.bind(ROUTE, pack.prefix(ROUTE))
+    return graph.serialize()
+
+
+def _alias_tables(keys: RouteKeys) -> str:
+    def quoted(text: str) -> str:
+        return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+    if not keys.follows_names:
+        return ""
+    return (
+        "\n# The feed finds a route by its agency and short name, so a new timetable may renumber it.\n"
+        '[gtfs]\nroute_key = "name"\n\n'
+        f"# Other keys for a route, and the one that its history is kept under.\n[aliases.{ROUTE}]\n"
+    ) + "".join(f"{quoted(alias)} = {quoted(key)}\n" for alias, key in keys.aliases.items())
 
 
 def neighbours(routes_by_stop: Iterable[list[str]]) -> dict[str, list[str]]:

@@ -2,6 +2,7 @@
 
 import csv
 import logging
+import re
 from collections import Counter
 
 import pytest
@@ -37,14 +38,18 @@ def test_trip_updates(data, dublin, caplog):
     messages = realtime(dublin, data / "feeds/nta_trip_updates.pb")
     rows = readings(messages, "bus")
     delays = {row["trip"]: (row["route"], row["delay_s"]) for row in rows}
-    assert len(rows) == 3176 - 41 - 24 - 10
-    assert "41 trips with a time but no timetable, 24 cancelled trips, 10 trips without" in caplog.text
+    skipped = re.findall(r"(\d+) ([a-z ]+)", caplog.text.partition("; skipped")[2].partition(";")[0])
+    skipped = {reason: int(count) for count, reason in skipped}
+    assert len(rows) == 3176 - sum(skipped.values()) == 2843
+    assert (skipped["trips that have not started"], skipped["cancelled trips"]) == (215, 24)
+    assert "55 impossible arrivals or departures" in caplog.text
+    assert "3590_10885 09:30:00" not in delays
     assert {row["time"] for row in rows} == {"2023-09-15T08:11:59Z"}
     assert delays["3587_13936 04:20:00"] == ("3587_53921", 9)
     assert delays["3590_10625 07:40:00"] == ("3590_54124", 0)
     (snapshot,), refused = ingested(dublin, messages)
-    assert refused == Counter(out_of_range=sum(abs(row["delay_s"]) > 21_600 for row in rows))
-    assert snapshot.readings == len(rows) - refused.total()
+    assert not refused
+    assert snapshot.readings == len(rows)
 
 
 def test_alerts(data, dublin):

@@ -1,5 +1,6 @@
 """`streamapp feed`"""
 
+import logging
 import os
 import signal
 import sys
@@ -51,10 +52,13 @@ def gtfs_rt(
     kafka_config: KafkaConfig = None,
 ) -> None:
     """Turn GTFS-Realtime trip updates into bus readings, and alerts into incidents and planned works."""
+    from streamapp.authoring.coverage import route_findings
     from streamapp.domains import load_pack
     from streamapp.kafka.client.producing import InputProducer
+    from streamapp.reasoning import load_ontology
     from streamapp.sources.gtfs.feed import Translator, read_feeds
     from streamapp.sources.gtfs.polling import Poller
+    from streamapp.sources.gtfs.routes import keys_in_pack
     from streamapp.sources.gtfs.timetable import Timetable
 
     urls = [feed for feed in feeds if "://" in feed]
@@ -66,13 +70,18 @@ def gtfs_rt(
         raise StreamappError(f"--api-key-header needs the key in the variable {API_KEY}")
     log_to_stderr()
     pack = load_pack(domain)
-    translator = Translator(pack, stream or pack.name, Timetable(gtfs) if gtfs else None)
+    timetable = Timetable(gtfs) if gtfs else None
+    translator = Translator(pack, stream or pack.name, timetable)
+    if timetable:
+        routes = keys_in_pack(pack, timetable.routes).values()
+        for finding in route_findings(pack, load_ontology(pack.ontology_paths), routes):
+            logging.getLogger(__name__).warning(finding.text)
     polls: Iterable[Iterable[Message]]
     if urls:
         secrets = {api_key_header: os.environ[API_KEY].strip()} if api_key_header else {}
         polls = Poller(pack, translator, urls, secrets, interval or 60).polls(once)
     else:
-        polls = [read_feeds(pack, translator, _files(feeds))]
+        polls = [read_feeds(pack, translator, map(Path, feeds))]
     if dry_run:
         return _print(polls)
     settings = kafka_settings(pack.name, pack.sources, broker, prefix, topic, kafka_config)
@@ -124,15 +133,6 @@ def kafka(
     start = IntakeStart(start_from, skip_lost_input)
     rows = run_bridge(pack, settings, stream or pack.name, decoder, start, stop_on_signal(), finish)
     print(f"Forwarded {rows:,} readings.")
-
-
-def _files(places: list[str]) -> list[Path]:
-    paths = [
-        path for place in map(Path, places) for path in (place.rglob("*.pb") if place.is_dir() else [place])
-    ]
-    if not paths:
-        raise StreamappError(f"{places[0]} holds no *.pb file")
-    return paths
 
 
 def _print(polls: "Iterable[Iterable[Message]]") -> None:

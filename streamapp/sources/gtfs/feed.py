@@ -2,11 +2,11 @@
 
 import hashlib
 import logging
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from google.protobuf.message import DecodeError
 from google.transit.gtfs_realtime_pb2 import FeedHeader, FeedMessage
@@ -14,27 +14,29 @@ from google.transit.gtfs_realtime_pb2 import FeedHeader, FeedMessage
 from streamapp.domains import Pack
 from streamapp.errors import StreamappError
 from streamapp.sources.batches import stamped
-from streamapp.sources.gtfs.alerts import Incident, incident
+from streamapp.sources.gtfs.alerts import AlertNames, Incident, incident
 from streamapp.sources.gtfs.planned import Plans
+from streamapp.sources.gtfs.routes import ROUTE, keys_in_pack
+from streamapp.sources.gtfs.saved import MAX_FEED_BYTES, SavedPoll, origins, polls_in, unpacked
 from streamapp.sources.gtfs.timetable import Timetable
-from streamapp.sources.gtfs.trips import SkippedError, trip_reading
+from streamapp.sources.gtfs.trips import TripPoll
+from streamapp.sources.gtfs.updates import SkippedError
 from streamapp.sources.messages import Message, watermark
 from streamapp.times import to_iso
 
 BUS, INCIDENT, PLANNED = "bus", "incident", "planned"
-MAX_FEED_BYTES = 64 * 2**20
 
 log = logging.getLogger(__name__)
 
 
 def parse_feed(body: bytes, name: str) -> Any:
-    feed = FeedMessage()
+    feed, body = FeedMessage(), unpacked(body, name)
     try:
         feed.ParseFromString(body)
     except DecodeError:
         feed.Clear()
     if not feed.header.gtfs_realtime_version:
-        looks = {b"{": " (this is JSON)", b"<": " (this is a web page)", b"P": " (this is a zip)"}
+        looks = {b"{": " (this is JSON)", b"<": " (this is a web page)", b"": " (it is empty)"}
         raise StreamappError(f"{name} is not GTFS-Realtime as protocol buffers{looks.get(body[:1], '')}")
     if feed.header.incrementality == FeedHeader.DIFFERENTIAL:
         raise StreamappError(f"{name} is a DIFFERENTIAL feed; only FULL_DATASET can be read")
@@ -47,6 +49,10 @@ class Translator:
     def __init__(self, pack: Pack, stream: str, timetable: Timetable | None = None) -> None:
         if not {BUS, INCIDENT} <= pack.sources.keys():
             raise StreamappError(f"{pack.path}: GTFS-Realtime needs dublin, or a pack that extends it")
+        if pack.gtfs.route_key == "name" and not (timetable and timetable.routes):
+            raise StreamappError(f"{pack.path} knows routes by name; give --gtfs, with its routes.txt")
+        self._keys = keys_in_pack(pack, timetable.routes) if timetable else {}
+        self._names, self._warned = AlertNames(), False
         self._pack, self._stream, self._timetable = pack, stream, timetable
         self._size = int(pack.window.size)
         self._last: dict[str, tuple[float, bytes]] = {}
@@ -63,35 +69,53 @@ class Translator:
 
     def take(self, origin: str, name: str, feed: Any, now: float) -> list[Message] | None:
         """The bus readings of one poll, or None if it is no news. Polls of one feed share an `origin`."""
-        digest = hashlib.blake2b(feed.SerializePartialToString()).digest()
         before, last_digest = self._last.get(origin, (0, b""))
-        if digest == last_digest or now < before:
+        if (digest := _digest(feed)) == last_digest or now < before:
             return None
         self._last[origin] = now, digest
-        readings, incidents, skipped = [], [], Counter[str]()
+        updates, incidents, skipped = self._sort_out(feed)
+        trips = TripPoll(updates, now, self._timetable, ZoneInfo(self._pack.timezone))
+        if updates and not self._timetable and not self._warned:
+            self._warned = True
+            log.warning(
+                f"Without --gtfs, start times are read in {self._pack.timezone}, "
+                "and a trip that gives only delays counts until the feed drops it."
+            )
+        routes = {one.route for one in trips.delays}.union(*(one.routes for one in incidents))
+        if self._timetable:
+            trips.noted["routes that the timetable lacks"] = len(routes - self._timetable.route_ids)
+        if incidents or origin in self._alerts:
+            keyed = (one._replace(routes=tuple(sorted(set(map(self._key, one.routes))))) for one in incidents)
+            self._alerts[origin] = self._names.name(origin, keyed)
+        found = f"{len(trips.delays):,} bus readings, {len(incidents):,} alerts"
+        if not (updates or any(entity.HasField("alert") for entity in feed.entity)):
+            found = "nothing that is used here, which is trip updates and alerts"
+        counts = _counts("skipped", skipped + trips.skipped) + _counts("noted", +trips.noted)
+        log.info(f"{name} at {to_iso(now)}: {found}{counts}")
+        readings = [one._replace(route=self._key(one.route))._asdict() for one in trips.delays]
+        return stamped(self._pack, BUS, self._stream, readings, now)
+
+    def _sort_out(self, feed: Any) -> tuple[list[Any], list[Incident], Counter[str]]:
+        """The trip updates, the incidents, and counts of the rest."""
+        updates, incidents, skipped = [], [], Counter[str]()
         for entity in feed.entity:
             try:
                 if entity.is_deleted:
                     raise SkippedError("deleted entities")
                 if entity.HasField("trip_update"):
-                    readings.append(trip_reading(entity.trip_update, now, self._timetable))
-                elif entity.HasField("alert"):
-                    incidents.append(incident(entity.id, entity.alert, self._timetable))
-                else:
+                    updates.append(entity.trip_update)
+                if entity.HasField("alert"):
+                    incidents.append(incident(str(entity.id), entity.alert, self._timetable))
+                elif not entity.HasField("trip_update"):
                     raise SkippedError(
                         "vehicle positions" if entity.HasField("vehicle") else "other entities"
                     )
             except SkippedError as reason:
                 skipped[str(reason)] += 1
-        if incidents or origin in self._alerts:
-            self._alerts[origin] = incidents
-        found = f"{len(readings):,} bus readings, {len(incidents):,} alerts"
-        left = ", ".join(f"{count:,} {reason}" for reason, count in skipped.most_common())
-        found = (
-            found if readings or incidents else "nothing that is used here, which is trip updates and alerts"
-        )
-        log.info(f"{name} at {to_iso(now)}: {found}{f'; skipped {left}' if left else ''}")
-        return stamped(self._pack, BUS, self._stream, readings, now)
+        return updates, incidents, skipped
+
+    def _key(self, route_id: str) -> str:
+        return self._keys.get(route_id) or self._pack.aliases.get(ROUTE, {}).get(route_id, route_id)
 
     def incidents(self, now: float) -> list[Message]:
         """What has changed, and once a window all that lasts, so that it is carried forward."""
@@ -123,14 +147,12 @@ class Translator:
         return [watermark(source, self._stream, start)]
 
 
-def read_feeds(pack: Pack, translator: Translator, paths: Iterable[Path]) -> Iterator[Message]:
-    """Saved polls in time order, with watermarks for every source as in a replay."""
-    timed = sorted((_read(pack, path).header.timestamp, path) for path in paths)
-    last = 0
-    for now, path in timed:
-        # Polls of one feed are taken to differ only in the numbers of their paths.
-        origin = re.sub(r"\d+", "", str(path))
-        trips = translator.take(origin, path.name, _read(pack, path), now) or []
+def read_feeds(pack: Pack, translator: Translator, places: Iterable[Path]) -> Iterator[Message]:
+    """Saved polls, or folders of them, in time order, with watermarks for every source as in a replay."""
+    polls = _saved_polls(pack, places)
+    feeds, last = origins(polls), 0
+    for now, path, _ in sorted(polls):
+        trips = translator.take(feeds[path], path.name, _read(pack, path), now) or []
         if messages := trips + translator.incidents(now):
             for source in pack.sources if last else ():
                 yield from translator.watermarks(source, now)
@@ -140,13 +162,42 @@ def read_feeds(pack: Pack, translator: Translator, paths: Iterable[Path]) -> Ite
         yield from translator.watermarks(source, last + pack.window.size)
 
 
+def _saved_polls(pack: Pack, places: Iterable[Path]) -> list[SavedPoll]:
+    """A failed download in a folder is passed over, since every long archive has one."""
+    polls = []
+    faults = []
+    for place in places:
+        for path in polls_in(place) if place.is_dir() else [place]:
+            try:
+                feed = _read(pack, path)
+            except StreamappError as error:
+                if path == place:
+                    raise
+                faults.append(error)
+            else:
+                polls.append(SavedPoll(feed.header.timestamp, path, _digest(feed)))
+    if faults and not polls:
+        raise faults[0]
+    for fault in faults:
+        log.warning(f"{fault}; it is passed over")
+    return polls
+
+
 def _read(pack: Pack, path: Path) -> Any:
-    if path.stat().st_size > MAX_FEED_BYTES:
-        raise StreamappError(f"{path} is over {MAX_FEED_BYTES // 2**20} MiB")
-    feed = parse_feed(path.read_bytes(), str(path))
+    with path.open("rb") as file:
+        feed = parse_feed(file.read(MAX_FEED_BYTES + 1), str(path))
     first, last = pack.window.years
     if not first <= 1970 + feed.header.timestamp / 31_556_952 < last + 1:
         raise StreamappError(
             f"{path}: the header's timestamp, {feed.header.timestamp}, is outside window.years"
         )
     return feed
+
+
+def _digest(feed: Any) -> bytes:
+    return hashlib.blake2b(feed.SerializePartialToString(), digest_size=16).digest()
+
+
+def _counts(verb: str, counts: Counter[str]) -> str:
+    listed = ", ".join(f"{count:,} {reason}" for reason, count in counts.most_common())
+    return f"; {verb} {listed}" if listed else ""

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from streamapp.domains import Pack
 from streamapp.errors import StreamappError
-from streamapp.sources.gtfs.feed import BUS, MAX_FEED_BYTES, Translator, parse_feed
+from streamapp.sources.gtfs.feed import BUS, Translator, parse_feed
+from streamapp.sources.gtfs.saved import MAX_FEED_BYTES
 from streamapp.sources.http import HttpError, Web, shown
 from streamapp.sources.messages import Message
 

@@ -1,143 +1,147 @@
-"""One delay for each trip of a GTFS-Realtime feed."""
+"""One delay for each running trip of a GTFS-Realtime poll."""
 
-import re
-from collections.abc import Iterator
-from datetime import date, datetime, timedelta
+from collections import Counter
+from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
-from google.transit.gtfs_realtime_pb2 import TripDescriptor, TripUpdate
+from google.transit.gtfs_realtime_pb2 import TripDescriptor
 
-from streamapp.sources.gtfs.timetable import Call, Timetable
+from streamapp.sources.gtfs import days
+from streamapp.sources.gtfs.matching import match_stops
+from streamapp.sources.gtfs.progress import NO_PREDICTION, Estimate, by_feed_alone, by_timetable
+from streamapp.sources.gtfs.timetable import Call, Timetable, day_start
+from streamapp.sources.gtfs.updates import MAX_DELAY_S, SkippedError, StopUpdate, stated_delay, stop_updates
 
-_STOP = TripUpdate.StopTimeUpdate
-_DAY_S = 86_400
+MAX_AGE_S = 3600
+"""Without a timetable, a delay that was measured longer ago is of a trip that has ended."""
+MIN_TRIPS_TO_DOUBT_A_POLL = 10
 
-
-class SkippedError(Exception):
-    """Why an entity gives no reading, worded to follow a count."""
-
-
-class _StopEstimate(NamedTuple):
-    delay: float | None
-    time: float | None
-
-
-def trip_reading(update: Any, now: float, timetable: Timetable | None) -> dict[str, object]:
-    """The trip's own delay, or else that at its next stop."""
-    trip = update.trip
-    if trip.schedule_relationship in (TripDescriptor.CANCELED, TripDescriptor.DELETED):
-        raise SkippedError("cancelled trips")
-    route = trip.route_id or (timetable.routes.get(trip.trip_id) if timetable else None)
-    if not route:
-        raise SkippedError("trips without a route")
-    delay = update.delay if update.HasField("delay") else _next_delay(update, now, timetable)
-    return {"route": route, "trip": _instance(update), "delay_s": delay}
+_IMPOSSIBLE = "trips with an impossible delay or time"
 
 
-def _instance(update: Any) -> str | None:
-    """Runs of a frequency-based trip share its id, and must not be taken for one another's retries."""
-    trip = update.trip
-    name = update.trip_properties.trip_id or trip.trip_id
-    return f"{name} {trip.start_time}".strip() if name else None
+class TripDelay(NamedTuple):
+    route: str
+    trip: str | None
+    delay_s: int
 
 
-def _next_delay(update: Any, now: float, timetable: Timetable | None) -> float:
-    calls = _schedule(update, now, timetable) if timetable else []
-    last = None
-    for last in _estimates(update, calls):
-        if last.time is None or last.time >= now:
-            break
-    else:
-        if last is None:
-            raise SkippedError("trips without a prediction")
-        # Without a timetable there may be more stops, to which the last delay carries on.
-        if calls:
-            raise SkippedError("finished trips")
-    if last.delay is None:
-        unplanned = last.time and not calls
-        raise SkippedError(
-            "trips with a time but no timetable" if unplanned else "trips without a prediction"
-        )
-    return last.delay
+class TripPoll:
+    """The delays in one poll's trip updates, with counts of what was skipped, and of what was put right."""
 
+    def __init__(
+        self, updates: Sequence[Any], now: float, timetable: Timetable | None, zone: ZoneInfo
+    ) -> None:
+        """`zone` is that of start times, if there is no timetable to say."""
+        self._now, self._timetable, self._zone = now, timetable, timetable.zone if timetable else zone
+        self._date_error = days.date_error(updates, self._zone)
+        self.skipped, self.noted = Counter[str](), Counter[str]()
+        runs: dict[object, tuple[tuple[str, int], TripDelay]] = {}
+        for number, update in enumerate(updates):
+            try:
+                found = self._delay(update)
+            except SkippedError as reason:
+                self.skipped[str(reason)] += 1
+                continue
+            run = (found.route, found.trip, update.vehicle.id) if found.trip else number
+            rank = str(update.trip.start_date), -update.timestamp
+            self.skipped["repeated trips"] += run in runs
+            if run not in runs or rank < runs[run][0]:
+                runs[run] = rank, found
+        self.delays = [found for _, found in runs.values()]
+        if hours := _common_hours([found.delay_s for found in self.delays]):
+            doubt = f"trips of a poll that is {hours} h late as a whole, which points to a wrong time zone"
+            self.skipped[doubt], self.delays = len(self.delays), []
 
-def _estimates(update: Any, calls: list[Call]) -> Iterator[_StopEstimate]:
-    """Each arrival and departure from the first update on. A delay holds until the next update."""
-    delay: float | None = None
-    for stop, call in _aligned(update.stop_time_update, calls):
-        relation = stop.schedule_relationship if stop is not None else _STOP.SCHEDULED
-        if relation == _STOP.SKIPPED:
-            continue
-        planned = (call.arrival, call.departure) if call else (None, None)
-        events = (
-            (stop.arrival, stop.departure) if stop is not None and relation != _STOP.NO_DATA else (None, None)
-        )
-        given = [_estimate(event, due) for event, due in zip(events, planned, strict=True)]
-        if any(given):
-            for estimate in filter(None, given):
-                delay = estimate.delay
-                yield estimate
-        elif stop is not None or any(due is not None for due in planned):
-            delay = delay if stop is None else None
-            due = planned[1] if planned[0] is None else planned[0]
-            yield _StopEstimate(delay, None if due is None else due + (delay or 0))
+    def _delay(self, update: Any) -> TripDelay:
+        trip, timetable = update.trip, self._timetable
+        if trip.schedule_relationship in (TripDescriptor.CANCELED, TripDescriptor.DELETED):
+            raise SkippedError("cancelled trips")
+        name = trip.trip_id or trip.modified_trip.affected_trip_id
+        route = trip.route_id or (timetable.route_of_trip.get(name) if timetable else None)
+        if not route:
+            raise SkippedError("trips without a route")
+        stops, impossible = stop_updates(update, self._now)
+        self.noted["impossible arrivals or departures left out"] += impossible
+        own = stated_delay(update)
+        if own is None and not any(stop.events for stop in stops):
+            raise SkippedError(_IMPOSSIBLE if impossible or update.delay else NO_PREDICTION)
+        if timetable and (calls := self._calls(update, timetable)):
+            estimate = self._scheduled(_run(update), calls, stops, own, timetable)
+        else:
+            estimate = self._unscheduled(update, stops, own)
+        if estimate.delay is None or abs(estimate.delay) >= MAX_DELAY_S:
+            raise SkippedError(_IMPOSSIBLE)
+        self.noted["delays against an interpolated time"] += estimate.rough
+        # Runs of a frequency-based trip share its id, and must not be taken for one another's retries.
+        name = update.trip_properties.trip_id or name
+        return TripDelay(str(route), f"{name} {trip.start_time}".strip() if name else None, estimate.delay)
 
-
-def _estimate(event: Any, due: float | None) -> _StopEstimate | None:
-    if event is None:
-        return None
-    due = getattr(event, "scheduled_time", 0) or due
-    delay = event.delay if event.HasField("delay") else None
-    # The specification has a time take precedence over a delay. A time of 0 is a producer's "none".
-    if event.time:
-        return _StopEstimate(delay if due is None else event.time - due, event.time)
-    return None if delay is None else _StopEstimate(delay, None if due is None else due + delay)
-
-
-def _aligned(stops: Any, calls: list[Call]) -> Iterator[tuple[Any, Call | None]]:
-    """Updates with their calls, and the calls between and after them with None."""
-    position = None
-    for stop in stops:
-        by_sequence = stop.HasField("stop_sequence")
-        ahead = (
-            at
-            for at in range(position or 0, len(calls))
-            if (calls[at].sequence == stop.stop_sequence if by_sequence else calls[at].stop == stop.stop_id)
-        )
-        if (found := next(ahead, None)) is None:
-            yield stop, None
-            continue
-        yield from ((None, call) for call in calls[found if position is None else position : found])
-        yield stop, calls[found]
-        position = found + 1
-    yield from ((None, call) for call in calls[len(calls) if position is None else position :])
-
-
-def _schedule(update: Any, now: float, timetable: Timetable) -> list[Call]:
-    """The calls of this run of the trip, in epoch seconds. Empty if the timetable does not describe it."""
-    trip = update.trip
-    duplicated = trip.schedule_relationship == TripDescriptor.DUPLICATED
-    calls = (
-        timetable.calls(trip.trip_id)
-        if duplicated or trip.schedule_relationship == TripDescriptor.SCHEDULED
-        else []
-    )
-    times = [time for call in calls for time in (call.departure, call.arrival) if time is not None]
-    if not times:
-        return []
-    run, shift = update.trip_properties if duplicated else trip, 0
-    if duplicated or trip.trip_id in timetable.repeating:
-        if not (start := re.fullmatch(r"(\d{1,3}):(\d\d):(\d\d)", run.start_time)):
+    def _calls(self, update: Any, timetable: Timetable) -> list[Call]:
+        """Those of this run of the trip. Empty if the timetable does not describe it."""
+        trip, start = update.trip, days.start_time(_run(update))
+        duplicated = trip.schedule_relationship == TripDescriptor.DUPLICATED
+        if trip.HasField("modified_trip") or not (
+            duplicated or trip.schedule_relationship == TripDescriptor.SCHEDULED
+        ):
             return []
-        shift = 3600 * int(start[1]) + 60 * int(start[2]) + int(start[3]) - times[0]
-    try:
-        day = date.fromisoformat(run.start_date)
-    except ValueError:
-        # Of the service days around now, the one on which the middle of the trip is nearest.
-        middle = shift + (times[0] + times[-1]) / 2
-        day = (datetime.fromtimestamp(now, timetable.zone) - timedelta(seconds=middle - _DAY_S / 2)).date()
-    origin = int(timetable.day_start(day)) + shift
-    return [
-        Call(call.sequence, call.stop, *(None if time is None else origin + time for time in call[2:]))
-        for call in calls
-    ]
+        name = trip.trip_id
+        if name not in timetable.route_of_trip and start is not None and not duplicated:
+            day = days.likely_day(trip, (start, start), self._now, self._zone, self._date_error)
+            direction = trip.direction_id if trip.HasField("direction_id") else None
+            name = timetable.trip_starting(trip.route_id, direction, start, day) or name
+        calls = timetable.calls(name)
+        self.noted["trips that the timetable lacks"] += not calls
+        if calls and (duplicated or name in timetable.repeating):
+            return [] if start is None else [call.moved(start - calls[0].departure) for call in calls]
+        return calls
+
+    def _scheduled(
+        self, run: Any, calls: list[Call], stops: list[StopUpdate], own: int | None, timetable: Timetable
+    ) -> Estimate:
+        span = calls[0].departure, calls[-1].arrival
+        day = days.likely_day(run, span, self._now, self._zone, self._date_error)
+        origin = day_start(day, self._zone)
+        calls = [call.moved(origin) for call in calls]
+        matched = match_stops(stops, calls, timetable.station)
+        if own is None and not any(stop.events for stop in matched.values()):
+            raise SkippedError("trips whose stops do not match the timetable")
+        self.noted["stops left out that match none in the timetable"] += len(stops) - len(matched)
+        if off := days.days_off(matched, calls):
+            day += timedelta(off)
+            calls = [call.moved(day_start(day, self._zone) - origin) for call in calls]
+        error = (day - (days.start_date(run) or day)).days
+        if abs(error) > 1:
+            raise SkippedError("trips whose times are days from their start_date")
+        self.noted["trips whose start_date is a day out"] += bool(error)
+        return by_timetable(calls, matched, own, self._now)
+
+    def _unscheduled(self, update: Any, stops: list[StopUpdate], own: int | None) -> Estimate:
+        run = _run(update)
+        if (start := days.start_time(run)) is not None:
+            day = days.likely_day(run, (start, start), self._now, self._zone, self._date_error)
+            start += day_start(day, self._zone)
+        estimate = by_feed_alone(stops, own, start, self._now)
+        if estimate.time is None and 0 < update.timestamp < self._now - MAX_AGE_S:
+            raise SkippedError("trips last measured over an hour ago")
+        return estimate
+
+
+def _run(update: Any) -> Any:
+    """The part of the update that holds this run's `start_date` and `start_time`."""
+    if update.trip.schedule_relationship == TripDescriptor.DUPLICATED:
+        return update.trip_properties
+    return update.trip.modified_trip if update.trip.HasField("modified_trip") else update.trip
+
+
+def _common_hours(delays: Sequence[int]) -> int:
+    """The whole hours that four in five delays are off by, from 5 minutes early to 15 late. Mostly 0.
+
+    >>> _common_hours([3540, 3700, 4400] * 4), _common_hours([1200, 3600, 5000] * 4)
+    (1, 0)
+    """
+    if len(delays) < MIN_TRIPS_TO_DOUBT_A_POLL:
+        return 0
+    hours = Counter((delay + 300) // 3600 for delay in delays if (delay + 300) % 3600 <= 1200)
+    return next((hour for hour, count in hours.items() if 5 * count >= 4 * len(delays)), 0)
