@@ -79,7 +79,7 @@ def test_a_mistake_is_named_with_its_file_key_and_mend(tmp_path, file, old, new,
     sample, folder = tmp_path / "plain.csv", tmp_path / "plant"
     sample.write_text(SAMPLES["plain.csv"])
     run("init", folder, "--from", sample)
-    text = (folder / file).read_text()
+    text = re.sub(r"speed = \{ min.*", "speed = {}", (folder / file).read_text())
     assert old in text
     (folder / file).write_text(text.replace(old, new))
 
