@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from streamapp.domains.mappings import Files, RowMapping
+from streamapp.domains.mappings import CELL, HEADER, Files, RowMapping
 from streamapp.domains.references import VALIDITY, Mistake, unknown
 from streamapp.domains.sources import InputSource
 from streamapp.domains.units import conversion
@@ -27,6 +27,8 @@ def mapping_mistakes(key: str, mapping: RowMapping, source: InputSource) -> Iter
         "units": list(mapping.units),
         "codes": list(mapping.codes),
         "optional": list(mapping.optional),
+        "missing_in": list(mapping.missing_in),
+        "flags": list(mapping.flags),
     }
     for setting, names in (origins | settings).items():
         for name in names:
@@ -42,7 +44,28 @@ def mapping_mistakes(key: str, mapping: RowMapping, source: InputSource) -> Iter
                 f"{key}.parameters.{name}",
                 "rows of other parameters lack this field and would be refused; drop required = true",
             )
+    yield from _columns(key, mapping, source)
     yield from _values(key, mapping, source)
+
+
+def _columns(key: str, mapping: RowMapping, source: InputSource) -> Iterator[Mistake]:
+    columns = mapping.field_columns
+    for name, field in source.fields.items():
+        if field.type == "number" and len(columns.get(name, ())) > 1:
+            yield Mistake(f"{key}.columns.{name}", "a number comes from one column; name only one")
+    per_entity = mapping.column_per_entity if isinstance(mapping, Files) else ""
+    for name in mapping.flags.keys() & {source.key, *source.fields}:
+        if name == source.key or name not in (*columns, per_entity):
+            yield Mistake(f"{key}.flags.{name}", "only a field that comes from a column can have a flag")
+    named = {
+        *mapping.time_columns,
+        mapping.parameter,
+        *(one for several in columns.values() for one in several),
+    }
+    if not per_entity and (HEADER in named) != (CELL in named):
+        yield Mistake(
+            key, f'"{HEADER}" and "{CELL}" go together: one for a time, a key or a parameter, one for a value'
+        )
 
 
 def _values(key: str, mapping: RowMapping, source: InputSource) -> Iterator[Mistake]:

@@ -12,7 +12,23 @@ from streamapp.times import Duration
 
 TIME_FORMATS = ("auto", "epoch_s", "epoch_ms", "epoch_us", "epoch_ns", "spreadsheet")
 
+# Columns that no header names. With HEADER, each cell under a column of entities or of times is a row.
+HEADER, CELL, SHEET = "<header>", "<cell>", "<sheet>"
+
 Scalar: TypeAlias = str | float | bool
+
+
+class Flag(Struct, frozen=True, kw_only=True):
+    """A column that says whether one field's value counts."""
+
+    column: str
+    """Its name, or "+1" for the column to the right of the field's own."""
+    valid: tuple[Scalar, ...] = ()
+    invalid: tuple[Scalar, ...] = ()
+
+    def __post_init__(self) -> None:
+        if bool(self.valid) == bool(self.invalid):
+            raise ValueError("list either the valid values of this flag or the invalid ones")
 
 
 class RowMapping(Struct, frozen=True, kw_only=True):
@@ -36,8 +52,11 @@ class RowMapping(Struct, frozen=True, kw_only=True):
     withdrawn: str = ""
     """The column whose true, yes or 1 says that nothing holds in that period after all."""
 
-    columns: dict[str, str] = {}
-    """The column for the key and for each field. An empty name undoes that of an extended pack."""
+    columns: dict[str, str | tuple[str, ...]] = {}
+    """The column for the key and for each field. An empty name undoes that of an extended pack.
+
+    A key or a text may have several, which are joined with "-".
+    """
     optional: tuple[str, ...] = ()
     """Fields whose column may be absent."""
     constants: dict[str, str] = {}
@@ -51,10 +70,13 @@ class RowMapping(Struct, frozen=True, kw_only=True):
     """For a field, the unit of its column, where that is not the field's own."""
     decimal: Literal[".", ","] | None = None
     missing: tuple[str | float, ...] = ()
+    missing_in: dict[str, tuple[str | float, ...]] = {}
+    """For a field, what stands for no value in it alone."""
     codes: dict[str, dict[str, float | str]] = {}
     """For a field, the value that each text stands for."""
     valid: dict[str, tuple[Scalar, ...]] = {}
     """For a column, the values that make a row count."""
+    flags: dict[str, Flag] = {}
 
     def __post_init__(self) -> None:
         if self.time_format not in TIME_FORMATS and not re.search("%[Yy]", self.time_format):
@@ -75,6 +97,12 @@ class RowMapping(Struct, frozen=True, kw_only=True):
     def time_columns(self) -> tuple[str, ...]:
         return (self.time,) if isinstance(self.time, str) else self.time
 
+    @property
+    def field_columns(self) -> dict[str, tuple[str, ...]]:
+        """The columns of the key and of each field, those of parameters among them."""
+        named = {name: (c,) if isinstance(c, str) else c for name, c in self.columns.items() if c}
+        return named | dict.fromkeys(self.parameters, (self.value,))
+
 
 class Files(RowMapping, frozen=True, kw_only=True):
     pattern: str
@@ -82,12 +110,16 @@ class Files(RowMapping, frozen=True, kw_only=True):
     encoding: str = "utf-8"
     header: tuple[str, ...] = ()
     """The column names of a CSV file that has no header."""
+    sheets: tuple[str, ...] = ()
+    """Globs for the sheets of a workbook. By default, all that are visible and have the columns."""
+    records: str = ""
+    """In a file that is one JSON object, the path of the array that holds the rows."""
     from_name: dict[str, str] = {}
     """For a field, a regular expression that finds its value in the file's name."""
     column_per_entity: str = ""
     """The field whose values stand in one column for each entity. The header names the entities."""
     skip_columns: tuple[str, ...] = ()
-    """With `column_per_entity`, the columns that are no entity, such as a total."""
+    """Columns that are left out on purpose, such as a total among entities. `check` does not doubt them."""
     also: "dict[str, Files]" = {}
     """Further layouts of the same source, each under a name of your choice."""
 

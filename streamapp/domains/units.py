@@ -43,5 +43,16 @@ def conversion(given: str, wanted: str) -> tuple[float, float]:
     return multiplier * ratio, _FREEZING.get(target, 0.0) - _FREEZING.get(source, 0.0) * ratio
 
 
+def is_unit(text: str) -> bool:
+    """
+    >>> [is_unit(text) for text in ("ppb", "µg/m³", "ug m-3", "Parts per million", "Unit 7", "A")]
+    [True, True, True, True, False, False]
+    """
+    spelled = re.search(
+        r"[a-z]/[a-z0-9]|[%°]|m-3|\bper\b|^(deg|percent|celsius|fahrenheit)", _plain(text).lower()
+    )
+    return bool(spelled) or text.startswith("°") or any(_plain(text) in sizes for sizes in _SIZES)
+
+
 def _plain(unit: str) -> str:
     return unicodedata.normalize("NFKC", unit).strip().replace("μ", "u").removeprefix("°")

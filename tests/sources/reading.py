@@ -33,8 +33,9 @@ class Plant:
         self.folder = folder
         (folder / "pack.toml").write_text(PACK, encoding="utf-8")
 
-    def pack(self, limits=None, **files):
-        return load_pack(self.folder, {"sources": {"sensors": {"files": files}}, "limits": limits or {}})
+    def pack(self, limits=None, source=None, **files):
+        sensors = {**(source or {}), "files": files}
+        return load_pack(self.folder, {"sources": {"sensors": sensors}, "limits": limits or {}})
 
     def write(self, content, name="rows.csv"):
         path = self.folder / name

@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -10,69 +10,106 @@ from streamapp.cli.kafka_options import parse_duration
 from streamapp.errors import StreamappError
 from streamapp.times import Duration
 
-_PANEL = "What the sample does not show"
+if TYPE_CHECKING:
+    from streamapp.authoring.sample import Hints
+
+_FILE, _TIME, _ROWS, _VALUES = "The file", "Its times", "Its rows and columns", "Its values"
+
+
+def _text(panel: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=panel)
+
+
+def _duration(panel: str, text: str) -> Any:
+    return typer.Option(parser=parse_duration, metavar="DURATION", help=text, rich_help_panel=panel)
 
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", file_okay=False, help="Where to write the pack.")],
     sample: Annotated[
         Path | None,
-        typer.Option("--from", exists=True, dir_okay=False, help="Readings as CSV, JSON Lines or Parquet."),
+        typer.Option("--from", exists=True, dir_okay=False, help="Readings as CSV, Excel, JSON or Parquet."),
     ] = None,
     gtfs: Annotated[
-        Path | None, typer.Option(exists=True, help="A GTFS folder or zip, for a pack that extends dublin.")
-    ] = None,
-    target: Annotated[
-        str | None, typer.Option(help="The column to forecast.", rich_help_panel=_PANEL)
-    ] = None,
-    key: Annotated[
-        str | None, typer.Option(help="The column that names what was measured.", rich_help_panel=_PANEL)
-    ] = None,
-    time: Annotated[
-        str | None, typer.Option(help="The time column, or several with commas.", rich_help_panel=_PANEL)
-    ] = None,
-    window: Annotated[
-        Duration | None,
-        typer.Option(parser=parse_duration, metavar="DURATION", help="Like 10min.", rich_help_panel=_PANEL),
-    ] = None,
-    timezone: Annotated[
-        str | None, typer.Option(help="The zone of times that name none.", rich_help_panel=_PANEL)
-    ] = None,
-    day_first: Annotated[
-        bool | None,
-        typer.Option("--day-first/--month-first", help="How to read 01/02/2025.", rich_help_panel=_PANEL),
-    ] = None,
-    decimal: Annotated[
-        Literal[".", ","] | None, typer.Option(help="How to read 1.234.", rich_help_panel=_PANEL)
-    ] = None,
-    country: Annotated[
-        str | None,
+        list[Path] | None,
         typer.Option(
-            help="For public holidays, like NZ. By default, that of the time zone.", rich_help_panel=_PANEL
+            exists=True,
+            help="A GTFS folder or zip, for a pack that extends dublin. "
+            "Repeat it, oldest first, to follow routes from one timetable to the next.",
         ),
     ] = None,
-    region: Annotated[
-        str | None, typer.Option(help="For regional holidays too, like AUK.", rich_help_panel=_PANEL)
+    route_key: Annotated[
+        Literal["id", "name"],
+        typer.Option(help="With --gtfs: know a route by its route_id, or by its agency and short name."),
+    ] = "id",
+    country: Annotated[
+        str | None, typer.Option(help="For public holidays, like NZ. By default, that of the time zone.")
+    ] = None,
+    region: Annotated[str | None, typer.Option(help="For regional holidays too, like AUK.")] = None,
+    encoding: Annotated[str | None, _text(_FILE, "If it is not UTF-8: cp1252, utf-16, ...")] = None,
+    header: Annotated[
+        str | None, _text(_FILE, "If it has no header: its columns' names, with commas.")
+    ] = None,
+    no_header: Annotated[
+        bool, _text(_FILE, "If it has no header: number its columns.", "--no-header")
+    ] = False,
+    sheet: Annotated[list[str] | None, _text(_FILE, "A sheet to read, or a glob. May be repeated.")] = None,
+    time: Annotated[str | None, _text(_TIME, "The time column, or several with commas.")] = None,
+    time_format: Annotated[str | None, _text(_TIME, "Like %y%m%d, epoch_ms or spreadsheet.")] = None,
+    timezone: Annotated[
+        str | None, _text(_TIME, "The zone of times that name none, and of the days.")
+    ] = None,
+    day_first: Annotated[
+        bool | None, _text(_TIME, "How to read 01/02/2025.", "--day-first/--month-first")
+    ] = None,
+    daylight_saving: Annotated[
+        Literal["earlier", "later"] | None, _text(_TIME, "How to read a time that clocks repeat or skip.")
+    ] = None,
+    time_ends: Annotated[Duration | None, _duration(_TIME, "Each time ends a period this long.")] = None,
+    window: Annotated[Duration | None, _duration(_TIME, "Like 10min.")] = None,
+    target: Annotated[str | None, _text(_ROWS, "The column, or the parameter, to forecast.")] = None,
+    key: Annotated[
+        str | None, _text(_ROWS, "The column that names what was measured, or several with commas.")
+    ] = None,
+    parameter: Annotated[str | None, _text(_ROWS, "The column that says which quantity a row holds.")] = None,
+    value: Annotated[str | None, _text(_ROWS, "With a parameter: the column of the values.")] = None,
+    column_per_entity: Annotated[
+        str | None, _text(_ROWS, "Each column is an entity; this names what they measure.")
+    ] = None,
+    events: Annotated[
+        bool | None, _text(_ROWS, "Each row is an event, and silence means zero.", "--events/--no-events")
+    ] = None,
+    average: Annotated[
+        bool, _text(_ROWS, "Take the mean of rows with one key and time.", "--average")
+    ] = False,
+    decimal: Annotated[Literal[".", ","] | None, _text(_VALUES, "How to read 1.234.")] = None,
+    missing: Annotated[list[str] | None, _text(_VALUES, "Stands for no reading. May be repeated.")] = None,
+    real: Annotated[
+        list[float] | None, _text(_VALUES, "A far-out number that is a reading. May be repeated.")
+    ] = None,
+    valid: Annotated[
+        list[str] | None,
+        _text(_VALUES, "A column and the values that count, like Status=R,P. May be repeated."),
     ] = None,
 ) -> None:
-    """Write a working pack to edit, from a sample of readings or a GTFS timetable."""
-    from streamapp.authoring.countries import choose_holidays
+    """Write a working pack to edit, from a sample of readings or a GTFS timetable.
+
+    It tests what it guesses of a sample, and asks for an option where the rows do not tell.
+    """
     from streamapp.authoring.network import network_pack
-    from streamapp.authoring.sample import Hints, outline
-    from streamapp.authoring.scaffold import Scaffold
+    from streamapp.authoring.sample import Hints
 
     if sample and not gtfs:
-        found = outline(sample, Hints(time, key, target, window, timezone, day_first, decimal))
-        scaffold = Scaffold(folder.resolve().name, found)
-        holidays, days_off = choose_holidays(country, region, str(found.files.get("timezone", "UTC")))
-        files = {"pack.toml": scaffold.pack(holidays), "ontology.ttl": scaffold.ontology()}
-        summary = (
-            f"It forecasts {found.target} for each {found.key or 'file'} in windows of {found.window}: "
-            f"Normal up to {found.bounds[0]:g}, Elevated up to {found.bounds[1]:g}, then High.\n{days_off}\n"
-            f"Next: {shlex.join(['streamapp', 'check', '--domain', str(folder), '--data', str(sample)])}"
-        )
+        hints = Hints(
+            time=time, key=key, target=target, window=window, timezone=timezone, day_first=day_first,
+            decimal=decimal, encoding=encoding, header=header, no_header=no_header, sheets=sheet or (),
+            time_format=time_format, time_ends=time_ends, daylight_saving=daylight_saving,
+            parameter=parameter, value=value, column_per_entity=column_per_entity, events=events,
+            average=average, missing=missing or (), real=real or (), valid=valid or (),
+        )  # fmt: skip
+        files, summary = _from_sample(folder, sample, hints, country, region)
     elif gtfs and not sample:
-        files, summary = network_pack(gtfs, country, region)
+        files, summary = network_pack(gtfs, country, region, route_key)
     else:
         raise StreamappError("give either --from or --gtfs")
     if taken := [name for name in files if (folder / name).exists()]:
@@ -81,3 +118,28 @@ def init(
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
     print(f"Wrote {' and '.join(str(folder / name) for name in files)}.\n{summary}")
+
+
+def _from_sample(
+    folder: Path, sample: Path, hints: "Hints", country: str | None, region: str | None
+) -> tuple[dict[str, str], str]:
+    from streamapp.authoring.countries import choose_holidays
+    from streamapp.authoring.preview import prove
+    from streamapp.authoring.sample import outline
+    from streamapp.authoring.sample.hints import listed
+    from streamapp.authoring.scaffold import Scaffold
+
+    found = outline(sample, hints)
+    scaffold = Scaffold(folder.resolve().name, found)
+    holidays, days_off = choose_holidays(country, region, found.timezone)
+    files = {"pack.toml": scaffold.pack(holidays), "ontology.ttl": scaffold.ontology()}
+    lines = [
+        prove(files, sample),
+        *found.notes,
+        *([f"Not used: {listed(found.unused, 12)}."] if found.unused else []),
+        f"It forecasts {'the sum of ' * found.events}{found.target} for each {found.entity} in windows of "
+        f"{found.window}: Normal up to {found.bounds[0]:g}, Elevated up to {found.bounds[1]:g}, then High.",
+        days_off,
+        f"Next: {shlex.join(['streamapp', 'check', '--domain', str(folder), '--data', str(sample)])}",
+    ]
+    return files, "\n".join(lines)

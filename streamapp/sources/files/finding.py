@@ -3,17 +3,19 @@
 import logging
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import structs
 
 from streamapp.domains import Pack
 from streamapp.domains.mapping_references import mapping_mistakes
-from streamapp.domains.mappings import Files
+from streamapp.domains.mappings import CELL, HEADER, Files
 from streamapp.errors import StreamappError
+from streamapp.sources.files import wide
 from streamapp.sources.files.mapping import Mapper
-from streamapp.sources.files.rows import Rows
-from streamapp.sources.files.tables import COMPRESSIONS, ColumnError, TableFile
-from streamapp.sources.files.wide import open_wide
+from streamapp.sources.files.rows import Rows, loose
+from streamapp.sources.files.tables import COMPRESSIONS, ColumnError, EmptyError, Table, TableFile
 
 log = logging.getLogger(__name__)
 
@@ -27,19 +29,63 @@ class Input:
     layout: Files
     path: Path
 
-    def open(self, pack: Pack) -> tuple[Mapper, Iterator[Rows]]:
+    def mapping(self, pack: Pack) -> Files:
+        """The layout, with `column_per_entity` spelled out."""
+        if not (field := self.layout.column_per_entity):
+            return self.layout
+        columns = {**self.layout.columns, pack.sources[self.source].key: HEADER, field: CELL}
+        return structs.replace(self.layout, columns=columns)
+
+    def open(self, pack: Pack, whole: bool = False) -> tuple[Mapper, Iterator[Rows]]:
+        """With `whole`, the rows also have the columns that the layout does not read."""
         layout, named = self.layout, {}
         for field, expression in layout.from_name.items():
             if not (found := re.search(expression, self.path.name, re.IGNORECASE)):
                 raise ColumnError(f"{self.path}: {self.key}.from_name.{field} matches nothing in this name")
             named[field] = found[1 if found.re.groups else 0] or ""
-        table = TableFile(
-            self.path, layout.encoding, layout.header, layout.decimal, f"{pack.path}: {self.key}"
+        mapper = Mapper(pack, self.source, self.mapping(pack), named)
+        file = TableFile(
+            self.path,
+            layout.encoding,
+            layout.header,
+            layout.decimal,
+            f"{pack.path}: {self.key}",
+            layout.sheets,
+            layout.records,
         )
-        if layout.column_per_entity:
-            return open_wide(pack, self.source, layout, table, named)
-        mapper = Mapper(pack, self.source, layout, named)
-        return mapper, table.rows(mapper.columns, mapper.optional)
+        needed = [column for column in wide.common_columns(mapper.columns) if column not in mapper.optional]
+        return mapper, (
+            rows for table in file.tables(needed) for rows in self._rows(pack, mapper, table, whole)
+        )
+
+    def _rows(self, pack: Pack, mapper: Mapper, table: Table, whole: bool) -> Iterator[Rows]:
+        columns, headers = mapper.columns, {}
+        if HEADER in columns:
+            others = [*wide.common_columns(columns), *self.layout.skip_columns]
+            headers = wide.other_columns(table.header, others, wide.neighbours_of_cell(columns))
+            if HEADER in self.layout.time_columns:
+                headers = wide.time_columns(headers)
+            if not 0 < len(headers) <= pack.limits.entities:
+                raise ColumnError(
+                    f"{table.blame} has {len(headers):,} columns of "
+                    f"{'times' if HEADER in self.layout.time_columns else 'entities'}; "
+                    f"it needs from 1 to limits.entities, {pack.limits.entities:,}"
+                )
+        if whole:
+            cells = [name + suffix for name in headers for suffix in ("", *wide.neighbours_of_cell(columns))]
+            columns = [*columns, *table.header.without([*columns, *cells, *self.layout.skip_columns])]
+        if headers:
+            return wide.long_rows(table, headers, columns, mapper.optional)
+        return table.rows(columns, mapper.optional)
+
+    def reads(self, pack: Pack) -> set[tuple[str, str, str]]:
+        """Each field, with its column and which rows. Two layouts that share one would read a value twice."""
+        layout, key = self.mapping(pack), pack.sources[self.source].key
+        columns = {name: " ".join(found) for name, found in layout.field_columns.items() if name != key}
+        return {
+            (name, loose(column), repr((layout.parameters.get(name), layout.valid, layout.sheets)))
+            for name, column in (columns or {key: ""}).items()
+        }
 
 
 def find_inputs(pack: Pack, data: Path) -> list[Input]:
@@ -60,15 +106,21 @@ def find_inputs(pack: Pack, data: Path) -> list[Input]:
         raise StreamappError("\n".join(f"{pack.path}: {mistake}" for mistake in mistakes))
     if not data.is_dir():
         return _fitting(pack, layouts, data)
-    inputs = {
-        (one.source, path): Input(one.source, one.key, one.layout, path)
-        for one in layouts
-        for path in _matches(data, one.layout.pattern)
-    }
-    if not inputs:
+    matched: dict[tuple[str, Path], list[Input]] = {}
+    for one in layouts:
+        for path in _matches(data, one.layout.pattern):
+            # The later of two layouts that are the same is the more particular, as a rule.
+            matched.setdefault((one.source, path), []).insert(0, replace(one, path=path))
+    if not matched:
         patterns = ", ".join(dict.fromkeys(one.layout.pattern for one in layouts))
         raise StreamappError(f"{data} holds no file that the pack reads: it looks for {patterns}")
-    return list(inputs.values())
+    inputs = []
+    for rivals in matched.values():
+        try:
+            inputs += rivals if len(rivals) == 1 else _apart(pack, rivals, named=True)
+        except EmptyError:
+            inputs.append(rivals[0])
+    return inputs
 
 
 def _spellings(pattern: str) -> list[str]:
@@ -89,18 +141,48 @@ def _matches(folder: Path, pattern: str) -> list[Path]:
 
 
 def _fitting(pack: Pack, layouts: list[Input], path: Path) -> list[Input]:
-    """For each source, the first layout whose columns the file has. A matching pattern narrows the choice."""
+    """For each source, the layouts whose columns the file has. A matching pattern narrows the choice."""
     named = [one for one in layouts if any(map(path.absolute().match, _spellings(one.layout.pattern)))]
-    fitting: dict[str, Input] = {}
+    chosen = named or [one for one in layouts if not one.layout.header] or layouts
+    if len(chosen) == 1:
+        return chosen
+    fitting: list[Input] = []
     errors: dict[str, ColumnError] = {}
-    for one in named or [one for one in layouts if not one.layout.header] or layouts:
+    for source in dict.fromkeys(one.source for one in chosen):
         try:
-            next(one.open(pack)[1], None)
-            fitting.setdefault(one.source, one)
+            fitting += _apart(pack, [one for one in chosen if one.source == source], bool(named))
         except ColumnError as error:
-            errors.setdefault(one.source, error)
+            errors[source] = error
     if not fitting:
         raise next(iter(errors.values()))
-    for source in sorted(errors.keys() - fitting.keys() - pack.known_ahead.keys()):
-        log.warning(f"{path.name} is read for {', '.join(fitting)}, but not for {source}: {errors[source]}")
-    return list(fitting.values())
+    fed = ", ".join(dict.fromkeys(one.source for one in fitting))
+    for source in sorted(errors.keys() - pack.known_ahead.keys()):
+        log.warning(f"{path.name} is read for {fed}, but not for {source}: {errors[source]}")
+    return fitting
+
+
+def _apart(pack: Pack, rivals: list[Input], named: bool) -> list[Input]:
+    """Of one source's layouts for one file, all that fit, so long as no value is read twice."""
+    fitting: list[Input] = []
+    errors = []
+    for one in rivals:
+        try:
+            next(one.open(pack)[1], None)
+        except ColumnError as error:
+            errors.append((one, error))
+            continue
+        reads = one.reads(pack)
+        if not (twin := next((other for other in fitting if reads & other.reads(pack)), None)):
+            fitting.append(one)
+        elif reads <= twin.reads(pack) or not named:
+            log.warning(f"{one.path.name} is read by {twin.key}, and not again by {one.key}")
+        else:
+            raise StreamappError(
+                f"{pack.path}: {twin.key} and {one.key} both read {min(reads & twin.reads(pack))[0]} from "
+                f"{one.path.name}; leave it to one of them, or give them patterns that differ"
+            )
+    if not fitting:
+        raise errors[0][1]
+    for one, why in errors if named else ():
+        log.warning(f"{one.path.name} is not read by {one.key}, though its pattern matches: {why}")
+    return fitting

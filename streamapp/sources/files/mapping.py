@@ -1,5 +1,6 @@
 """Turns rows into readings, as a `files` or `topic` table says."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -7,12 +8,13 @@ from datetime import UTC, datetime
 import polars as pl
 
 from streamapp.domains import Pack
-from streamapp.domains.mappings import RowMapping
+from streamapp.domains.mappings import CELL, RowMapping
 from streamapp.domains.references import VALIDITY
 from streamapp.domains.units import conversion
 from streamapp.sources.batches import iso_times
+from streamapp.sources.files.cells import as_numbers, as_texts, is_any, joined_key, joined_time, tidy
 from streamapp.sources.files.numbers import BLANKS, decimal_mark, read_numbers
-from streamapp.sources.files.rows import Rows, as_text
+from streamapp.sources.files.rows import Rows
 from streamapp.sources.files.timestamps import MICROSECONDS, TimeReader, UnstatedError
 
 _ANY_YEAR = [0, int(datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp() * 1e6) + 1]
@@ -28,6 +30,10 @@ class Mapped:
     """By row, why it gave no reading."""
     flagged: int
     """How many rows `valid` left out."""
+    spoilt: dict[int, str]
+    """By row, why its reading lacks a field."""
+    flagged_cells: int
+    """How many values `flags` left out."""
 
 
 class AmbiguousRowError(Exception):
@@ -44,20 +50,15 @@ class Mapper:
     """
 
     def __init__(
-        self,
-        pack: Pack,
-        source: str,
-        mapping: RowMapping,
-        named: Mapping[str, str] = {},
-        live: bool = False,
-        needs: str = "",
+        self, pack: Pack, source: str, mapping: RowMapping, named: Mapping[str, str] = {}, live: bool = False
     ) -> None:
-        """A row in which the field that it `needs` is missing gives no reading, and is no mistake."""
-        self._needs = needs
         self._source, self._mapping, self._live = pack.sources[source], mapping, live
         self._constants = {**mapping.constants, **named}
-        self._columns = {name: column for name, column in mapping.columns.items() if column}
-        self._columns |= dict.fromkeys(mapping.parameters, mapping.value)
+        self._columns = mapping.field_columns
+        self._flags = {
+            name: self._columns[name][0] + flag.column if flag.column.startswith("+") else flag.column
+            for name, flag in mapping.flags.items()
+        }
         self._numbers = {name for name, field in self._source.fields.items() if field.type == "number"}
         self._clock, self._mark = TimeReader(mapping), mapping.decimal
         self._text_length = pack.limits.text_length
@@ -68,9 +69,11 @@ class Mapper:
             *filter(None, [mapping.parameter, mapping.valid_from]),
             *mapping.valid,
         ]
-        needed += [column for name, column in self._columns.items() if name not in mapping.optional]
+        by_field = [(name, column) for name, columns in self._columns.items() for column in columns]
+        by_field += self._flags.items()
+        needed += [column for name, column in by_field if name not in mapping.optional]
         validity = filter(None, [mapping.valid_until, mapping.withdrawn])
-        self.columns = list(dict.fromkeys([*needed, *self._columns.values(), *validity]))
+        self.columns = list(dict.fromkeys([*needed, *(column for _, column in by_field), *validity]))
         if not live:
             # In a file, a misspelt end must not make every row hold for good.
             needed += [
@@ -86,10 +89,10 @@ class Mapper:
         whole = ~indexes.is_in(list(rows.faults))
         wanted = whole.clone()
         if self._mapping.parameter:
-            wanted &= _is_any(rows.cells[self._mapping.parameter], tuple(self._mapping.parameters.values()))
+            wanted &= is_any(rows.cells[self._mapping.parameter], tuple(self._mapping.parameters.values()))
         candidates = wanted.sum()
         for column, values in self._mapping.valid.items():
-            wanted &= _is_any(rows.cells[column], values)
+            wanted &= is_any(rows.cells[column], values)
         flagged = int(candidates) - int(wanted.sum())
 
         refused = dict(rows.faults)
@@ -104,14 +107,18 @@ class Mapper:
         )
         keep = (times.is_not_null() if until is None else times < until * 1e6).fill_null(False)
         indexes = indexes.filter(keep)
-        cells = {column: _tidy(values.gather(indexes)) for column, values in rows.cells.items()}
-        readings = pl.DataFrame({"time": times.filter(keep), **self._fields(cells, rows, indexes, refused)})
+        cells = {column: tidy(values.gather(indexes)) for column, values in rows.cells.items()}
+        given, flagged_cells = self._given(cells, len(indexes))
+        fields, spoilt = self._fields(given, rows, indexes, refused)
+        readings = pl.DataFrame({"time": times.filter(keep), **fields})
         if self._source.known_ahead:
             readings = readings.with_columns(**self._validity(cells, indexes, refused))
         sound = ~indexes.is_in(list(refused))
-        if self._needs:
-            sound &= readings[self._needs].is_not_null()
-        return Mapped(readings.filter(sound), indexes.filter(sound), dict(sorted(refused.items())), flagged)
+        # Where each cell is a row, an empty one is no reading, and no mistake.
+        if from_cells := [name for name, columns in self._columns.items() if CELL in columns]:
+            sound &= readings.select(pl.any_horizontal(pl.col(from_cells).is_not_null())).to_series()
+        refused = dict(sorted(refused.items()))
+        return Mapped(readings.filter(sound), indexes.filter(sound), refused, flagged, spoilt, flagged_cells)
 
     def _validity(
         self, cells: dict[str, pl.Series], indexes: pl.Series, refused: dict[int, str]
@@ -132,10 +139,8 @@ class Mapper:
             )
         if mapping.withdrawn:
             flags = cells[mapping.withdrawn]
-            validity["withdrawn"] = _is_any(flags, ("true", "yes", "y", 1))
-            for index in indexes.filter(
-                ~validity["withdrawn"] & ~_is_any(flags, ("", "false", "no", "n", 0))
-            ):
+            validity["withdrawn"] = is_any(flags, ("true", "yes", "y", 1))
+            for index in indexes.filter(~validity["withdrawn"] & ~is_any(flags, ("", "false", "no", "n", 0))):
                 refused[index] = f"{mapping.withdrawn}: write true, yes or 1; or false, no, 0 or nothing"
         return validity
 
@@ -149,7 +154,7 @@ class Mapper:
     ) -> pl.Series:
         """`years` bound what is plausible. `period_s` is the length of a period that each time ends."""
         parts = list(cells.values())
-        column = _tidy(parts[0]) if len(parts) == 1 else joined_time(parts)
+        column = tidy(parts[0]) if len(parts) == 1 else joined_time(parts, self._mapping.time_format)
         scale = MICROSECONDS.get(self._mapping.time_format)
         reasons: dict[str, str] = {}
         if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
@@ -196,31 +201,86 @@ class Mapper:
         fault = "is outside window.years" if time is not None else "is not a time; if it is, set time_format"
         return f"{columns}: {text[:40]!r} {fault}"
 
-    def _fields(
-        self, cells: dict[str, pl.Series], rows: Rows, indexes: pl.Series, refused: dict[int, str]
-    ) -> dict[str, pl.Series]:
-        given = {name: cells[column] for name, column in self._columns.items()}
-        given |= {name: pl.repeat(text, len(indexes), eager=True) for name, text in self._constants.items()}
+    def _given(self, cells: dict[str, pl.Series], count: int) -> tuple[dict[str, pl.Series], int]:
+        """The cells of the key and of each field, and how many of them their flags left out."""
+        given = {name: joined_key([cells[c] for c in columns]) for name, columns in self._columns.items()}
+        given |= {name: pl.repeat(text, count, eager=True) for name, text in self._constants.items()}
         for name, parameter in self._mapping.parameters.items():
-            given[name] = given[name].set(~_is_any(cells[self._mapping.parameter], (parameter,)), None)
+            given[name] = given[name].set(~is_any(cells[self._mapping.parameter], (parameter,)), None)
+        flagged = 0
+        for name, flag in self._mapping.flags.items():
+            listed = is_any(cells[self._flags[name]], flag.valid or flag.invalid)
+            void = ~listed if flag.valid else listed
+            flagged += int((as_texts(given[name].filter(void)) != "").sum())
+            given[name] = given[name].set(void, None)
+        return given, flagged
+
+    def _fields(
+        self, given: dict[str, pl.Series], rows: Rows, indexes: pl.Series, refused: dict[int, str]
+    ) -> tuple[dict[str, pl.Series], dict[int, str]]:
+        """Also returns, by row, why a bad cell was left out of a reading that stands without it."""
         if self._mark is None and not self._live:
             self._learn_mark([given[name] for name in given if name in self._numbers], rows, indexes)
-        fields = {}
-        for name in (self._source.key, *self._source.fields):
-            if name not in given:
-                continue
+        key = self._text(self._source.key, as_texts(given[self._source.key]))
+        fields, unreadable, bad = {}, {}, {}
+        for name in (name for name in self._source.fields if name in given):
             if name in self._numbers:
-                fields[name], bad = self._number(name, given[name])
-                for index, text in zip(indexes.filter(bad), as_texts(given[name].filter(bad)), strict=True):
-                    advice = "set decimal" if "," in text else "if it stands for none, list it under missing"
-                    refused[index] = (
-                        f"{self._columns.get(name, name)}: {text[:40]!r} is not a number; {advice}"
-                    )
+                fields[name], unreadable[name] = self._number(name, given[name])
             else:
                 fields[name] = self._text(name, as_texts(given[name]))
-            if name != self._source.key and (default := self._source.fields[name].default) is not None:
-                fields[name] = fields[name].fill_null(default)
-        return fields
+            bad[name] = self._invalid(name, fields[name]) | unreadable.get(name, False)
+        stands, spoilt = self._stands(fields, bad, len(indexes)), dict[int, str]()
+        for name, values in fields.items():
+            # The worker itself refuses a whole reading for an invalid value, under that cause.
+            named = bad[name] & (stands | unreadable.get(name, False))
+            for index, text, value, kept in zip(
+                *(series.filter(named) for series in (indexes, as_texts(given[name]), values, stands)),
+                strict=True,
+            ):
+                fault = self._bad_cell(name, text, value)
+                if kept:
+                    spoilt[index] = f"{spoilt[index]}; {fault}" if index in spoilt else fault
+                else:
+                    refused[index] = fault
+            if (default := self._source.fields[name].default) is not None:
+                values = values.fill_null(default)
+            fields[name] = values.set(named, None)
+        return {self._source.key: key, **fields}, spoilt
+
+    def _invalid(self, name: str, values: pl.Series) -> pl.Series:
+        field = self._source.fields[name]
+        if field.type == "number":
+            low, high = (
+                -math.inf if field.min is None else field.min,
+                math.inf if field.max is None else field.max,
+            )
+            return ~values.is_between(low, high).fill_null(True)
+        valid = values.is_in(field.values) if field.values else values.str.len_chars() <= self._text_length
+        return ~valid.fill_null(True)
+
+    def _stands(self, fields: dict[str, pl.Series], bad: dict[str, pl.Series], count: int) -> pl.Series:
+        """Where a row is still a reading without its bad cells. A record or an announcement is one whole."""
+        stands = pl.repeat(False, count, eager=True)
+        if self._live or self._source.known_ahead or not any(cells.any() for cells in bad.values()):
+            return stands
+        for name, values in fields.items():
+            stands |= values.is_not_null() & ~bad[name]
+        for name in fields:
+            if self._source.fields[name].required:
+                stands &= ~bad[name]
+        return stands
+
+    def _bad_cell(self, name: str, text: str, value: float | str | None) -> str:
+        start, field = (
+            f"{', '.join(self._columns.get(name, [name]))}: {text[:40]!r}",
+            self._source.fields[name],
+        )
+        if isinstance(value, str):
+            return f"{start} is not {'one of ' + ', '.join(field.values) if field.values else 'a short text'}"
+        if value is not None and math.isfinite(value):
+            return f"{start} is outside the valid range of the field {name}"
+        advice = "set decimal" if "," in text else "if it stands for none, list it under missing"
+        return f"{start} is not a number; {advice}"
 
     def _learn_mark(self, columns: list[pl.Series], rows: Rows, indexes: pl.Series) -> None:
         texts = [column for column in columns if column.dtype == pl.String]
@@ -235,6 +295,7 @@ class Mapper:
     def _number(self, name: str, column: pl.Series) -> tuple[pl.Series, pl.Series]:
         """The values, and where a cell held something else."""
         codes = {text.lower(): value for text, value in self._mapping.codes.get(name, {}).items()}
+        missing = (*self._mapping.missing, *self._mapping.missing_in.get(name, ()))
         if column.dtype.is_numeric() and not codes:
             # By way of its text, a 32-bit 0.1 stays 0.1, and does not cross a threshold.
             numbers = (column.cast(pl.String) if column.dtype == pl.Float32 else column).cast(pl.Float64)
@@ -243,11 +304,11 @@ class Mapper:
             texts = as_texts(column)
             numbers = read_numbers(texts, self._mark if column.dtype == pl.String else None)
             lower = texts.str.to_lowercase()
-            blanks = [*BLANKS, *(text.lower() for text in self._mapping.missing if isinstance(text, str))]
+            blanks = [*BLANKS, *(text.lower() for text in missing if isinstance(text, str))]
             blank = lower.is_in([text for text in blanks if text not in codes]).fill_null(True)
             if codes:
                 numbers = lower.replace_strict(codes, default=numbers, return_dtype=pl.Float64)
-        blank |= numbers.is_in(_as_numbers(self._mapping.missing)).fill_null(False)
+        blank |= numbers.is_in(as_numbers(missing)).fill_null(False)
         if unit := self._mapping.units.get(name):
             factor, offset = conversion(unit, self._source.fields[name].unit)
             # Rounding takes off the binary noise, which could carry a value over a threshold.
@@ -264,42 +325,9 @@ class Mapper:
         spellings |= {text.lower(): value for text, value in self._mapping.codes.get(name, {}).items()}
         if spellings:
             texts = texts.str.to_lowercase().replace_strict(spellings, default=texts, return_dtype=pl.String)
-        blank = texts.is_in(["", *(text for text in self._mapping.missing if isinstance(text, str))])
+        missing = (*self._mapping.missing, *self._mapping.missing_in.get(name, ()))
+        blank = texts.is_in(["", *(text for text in missing if isinstance(text, str))])
         if not texts.str.len_bytes().equals(texts.str.len_chars()):
             texts = texts.str.normalize("NFC")
         # One character too many is enough for the worker to refuse it, and keeps messages small.
         return texts.set(blank.fill_null(False), None).str.head(self._text_length + 1)
-
-
-def _tidy(column: pl.Series) -> pl.Series:
-    return column.str.strip_chars() if column.dtype == pl.String else column
-
-
-def as_texts(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.String:
-        return column
-    if column.dtype.is_float():
-        return column.cast(pl.String).str.strip_suffix(".0")
-    if column.dtype in (pl.Duration, pl.Binary):
-        return pl.Series([as_text(value) for value in column], dtype=pl.String)
-    return column.cast(pl.String).str.strip_chars()
-
-
-def joined_time(parts: list[pl.Series]) -> pl.Series:
-    """A date and a time of day, or the numbers of both, as one text."""
-    texts = [as_texts(_tidy(part)).str.strip_suffix(".0") for part in parts]
-    joined = texts[0]
-    for separator, text in zip(" " if len(parts) == 2 else "-- ::", texts[1:], strict=False):
-        joined = joined + separator + text
-    return joined
-
-
-def _as_numbers(values: tuple[str | float | bool, ...]) -> list[float]:
-    texts = pl.Series([as_text(value) for value in values], dtype=pl.String)
-    return texts.cast(pl.Float64, strict=False).drop_nulls().to_list()
-
-
-def _is_any(column: pl.Series, values: tuple[str | float | bool, ...]) -> pl.Series:
-    texts = as_texts(_tidy(column)).fill_null("").str.to_lowercase()
-    same_number = texts.cast(pl.Float64, strict=False).is_in(_as_numbers(values)).fill_null(False)
-    return same_number | texts.is_in([str(as_text(value)).lower() for value in values])

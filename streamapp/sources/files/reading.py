@@ -4,21 +4,26 @@ import itertools
 import logging
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from operator import attrgetter
 from pathlib import Path
 from typing import IO
 
+import polars as pl
+
 from streamapp.domains import Pack
 from streamapp.errors import StreamappError
 from streamapp.sources.batches import BATCH_READINGS, batches, encode, refusal
+from streamapp.sources.files.clashes import Clashes
 from streamapp.sources.files.finding import Input, find_inputs
 from streamapp.sources.files.mapping import AmbiguousRowError
 from streamapp.sources.files.rows import as_text
 from streamapp.sources.files.sorting import Sorter
+from streamapp.sources.files.tables import EmptyError
 from streamapp.sources.messages import MAX_LEAD_S, Message, watermark
 from streamapp.times import to_iso
+from streamapp.windowing.grid import Grid
 
 log = logging.getLogger(__name__)
 
@@ -30,25 +35,38 @@ def read_messages(
     stream: str | None = None,
     now: float | None = None,
     since: int | None = None,
+    inspect: Callable[[str, pl.DataFrame], None] | None = None,
 ) -> Iterator[Message]:
     """Readings in time order, each window followed by a watermark for every source.
 
     `data` is a folder or one file. Everything is read within this call, so a file that cannot be used
     stops a run before it has begun. Rows that cannot be read come first, bound for the dead letters.
-    Give `now` if live readings may follow these. Windows that begin before `since` are passed over.
+    Give `now` if live readings may follow these. Readings from before `since` are passed over.
+    `inspect` sees each source's readings, some windows at a time, in place of the test for clashing rows.
     """
-    messages = _messages(pack, data, until, stream or pack.name, now, since)
+    messages = _messages(pack, data, until, stream or pack.name, now, since, inspect)
     return itertools.chain(list(itertools.islice(messages, 1)), messages)
 
 
 def _messages(
-    pack: Pack, data: Path, until: datetime | None, stream: str, now: float | None, since: int | None
+    pack: Pack,
+    data: Path,
+    until: datetime | None,
+    stream: str,
+    now: float | None,
+    since: int | None,
+    inspect: Callable[[str, pl.DataFrame], None] | None,
 ) -> Iterator[Message]:
     size = int(pack.window.size)
     with tempfile.TemporaryFile() as blocks, tempfile.TemporaryFile() as refusals:
         sorter = Sorter(blocks, size)
         for one in find_inputs(pack, data):
-            _read(pack, one, until, stream, sorter, refusals)
+            try:
+                _read(pack, one, until, stream, sorter, refusals)
+            except EmptyError as error:
+                if not data.is_dir():
+                    raise
+                log.warning(f"{error}, and is passed over")
         if not sorter.counts:
             raise StreamappError(
                 f"{data} holds no readings" + (f" before {until.isoformat()}" if until else "")
@@ -60,7 +78,11 @@ def _messages(
         for source, same in itertools.groupby(lines, lambda line: line[0].decode()):
             while rows := [row for _, row in itertools.islice(same, BATCH_READINGS)]:
                 yield from batches(pack, source, stream, rows, [min(sorter.counts) * size] * len(rows))
-        yield from _in_order(pack, stream, sorter, since)
+        clashes = Clashes(pack)
+        yield from _in_order(pack, stream, sorter, since, inspect or clashes.add)
+        for source in clashes.counts:
+            if pack.sources[source].identity is not None:
+                log.warning(f"sources.{source}: {clashes.describe(source)}; `streamapp check` says more")
 
 
 def _refuse_stray_future(data: Path, counts: Counter[int], size: int, now: float) -> None:
@@ -78,46 +100,59 @@ def _read(
     pack: Pack, one: Input, until: datetime | None, stream: str, sorter: Sorter, refusals: IO[bytes]
 ) -> None:
     mapper, pieces = one.open(pack)
-    unit = "row" if one.path.suffix.lower() == ".parquet" else "line"
-    total = refused = flagged = 0
-    first_reason = ""
+    counts: Counter[str] = Counter()
+    first: dict[str, str] = {}
     for rows in pieces:
         try:
             mapped = mapper.map(rows, until.timestamp() if until else None)
         except AmbiguousRowError as error:
-            raise StreamappError(
-                f"{one.path}, {unit} {rows.places[error.index]}: {error} in [{one.key}]"
-            ) from None
-        for index, fault in mapped.refused.items():
-            reason = f"{one.path.name}, {unit} {rows.places[index]}: {fault}"
-            first_reason = first_reason or reason
-            row = {column: (as_text(cells[index]) or "")[:200] for column, cells in rows.cells.items()}
-            refusals.write(b"%b %b\n" % (one.source.encode(), refusal(reason, stream, row=row)))
-        total += len(rows.places)
-        refused += len(mapped.refused)
-        flagged += mapped.flagged
-        if refused == total:
-            raise StreamappError(f"{pack.path}: {one.key} reads no row of {first_reason}")
+            raise StreamappError(f"{one.path}, {rows.place(error.index)}: {error} in [{one.key}]") from None
+        for kind, faults in (("refused", mapped.refused), ("spoilt", mapped.spoilt)):
+            for index, fault in faults.items():
+                reason = f"{one.path.name}, {rows.place(index)}: {fault}"
+                reason += "; the rest of the row is read" * (kind == "spoilt")
+                first.setdefault(kind, reason)
+                row = {column: (as_text(cells[index]) or "")[:200] for column, cells in rows.cells.items()}
+                refusals.write(b"%b %b\n" % (one.source.encode(), refusal(reason, stream, row=row)))
+            counts[kind] += len(faults)
+        counts.update(total=len(rows.places), valid=mapped.flagged, flags=mapped.flagged_cells)
+        if counts["refused"] == counts["total"]:
+            raise StreamappError(f"{pack.path}: {one.key} reads no row of {first['refused']}")
         sorter.add(one.source, mapped.readings)
-    if refused:
-        log.warning(f"{refused:,} of {total:,} rows go to the dead letters. The first is {first_reason}")
-    if flagged:
-        log.warning(f"{one.path.name}: {flagged:,} of {total:,} rows are left out by {one.key}.valid")
+    if not counts["total"]:
+        log.warning(f"{one.path} has no rows, and is passed over")
+    of_all = f"of {counts['total']:,} rows"
+    for kind, fate in (("refused", "go"), ("spoilt", "have a bad cell, which goes")):
+        if counts[kind]:
+            log.warning(f"{counts[kind]:,} {of_all} {fate} to the dead letters. The first is {first[kind]}")
+    if counts["valid"]:
+        log.warning(f"{one.path.name}: {counts['valid']:,} {of_all} are left out by {one.key}.valid")
+    if counts["flags"]:
+        log.warning(f"{one.path.name}: {one.key}.flags leave out {counts['flags']:,} of its values")
 
 
-def _in_order(pack: Pack, stream: str, sorter: Sorter, since: int | None) -> Iterator[Message]:
+def _in_order(
+    pack: Pack, stream: str, sorter: Sorter, since: int | None, inspect: Callable[[str, pl.DataFrame], None]
+) -> Iterator[Message]:
     size, total, done = int(pack.window.size), sorter.counts.total(), 0
+    last = max(sorter.counts)
     for windows, frames in sorter.spans():
+        for source, frame in frames.items():
+            inspect(source, frame)
         encoded = {source: encode(frame, pack, stream) for source, frame in frames.items()}
         times = {source: frame["time"].to_numpy() / 1e6 for source, frame in frames.items()}
         for window in windows:
             done += sorter.counts[window]
-            if since is not None and window * size < since:
+            start, end = window * size if since is None else max(window * size, since), (window + 1) * size
+            if start >= end:
                 continue
             messages: list[Message] = []
             for source, readings in encoded.items():
-                part = slice(*times[source].searchsorted([window * size, (window + 1) * size]))
+                part = slice(*times[source].searchsorted([start, end]))
                 messages += batches(pack, source, stream, readings[part], times[source][part], done / total)
             yield from sorted(messages, key=attrgetter("time"))
+            if window == last:
+                # Local days end elsewhere than the epoch's, by which the readings were sorted.
+                end = int(Grid(pack).end_of(max(seconds[-1] for seconds in times.values() if len(seconds))))
             for source in pack.sources:
-                yield watermark(source, stream, (window + 1) * size, done / total)
+                yield watermark(source, stream, end, done / total)

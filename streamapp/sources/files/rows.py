@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date, time
 from functools import lru_cache
@@ -20,6 +20,11 @@ class Rows:
     """By index, why a row could not be split into cells."""
     usual_mark: str | None = "."
     """The decimal mark of a number like 1.234 in this kind of file, if nothing else tells."""
+    unit: str = "line"
+    """What the places count."""
+
+    def place(self, index: int) -> str:
+        return f"{self.unit} {self.places[index]}"
 
 
 @lru_cache(maxsize=4096)
@@ -29,13 +34,6 @@ def loose(name: str) -> str:
     True
     """
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
-
-
-def matching(name: str, present: Iterable[str]) -> list[int]:
-    """Where a name is in a header: spelled exactly so, or else loosely."""
-    names = list(present)
-    exact = [index for index, other in enumerate(names) if other.strip() == name]
-    return exact or [index for index, other in enumerate(names) if loose(other) == loose(name)]
 
 
 ABSENT: Any = object()

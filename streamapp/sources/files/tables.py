@@ -1,4 +1,4 @@
-"""Reads CSV, JSON Lines and Parquet a piece at a time, compressed or not."""
+"""Reads CSV, workbooks, JSON and Parquet a piece at a time, compressed or not."""
 
 import bz2
 import csv
@@ -6,15 +6,18 @@ import gzip
 import io
 import itertools
 import json
+import logging
 import lzma
 import shutil
 import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Collection, Generator, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import partial
 from operator import itemgetter
 from pathlib import Path, PurePath
 from typing import IO, Any
@@ -22,9 +25,19 @@ from typing import IO, Any
 import msgspec
 import polars as pl
 
-from streamapp.domains.references import unknown
+from streamapp.domains.mappings import SHEET
 from streamapp.errors import StreamappError
-from streamapp.sources.files.rows import Rows, loose, matching, paths, record_rows
+from streamapp.sources.files import workbooks
+from streamapp.sources.files.headers import (
+    SEPARATORS,
+    Header,
+    NotInHeaderError,
+    guess_header,
+    guess_separator,
+    named_row,
+    split,
+)
+from streamapp.sources.files.rows import Rows, loose, paths, pluck, record_rows
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -35,15 +48,59 @@ TEXT_ROWS = 50_000
 PARQUET_ROWS = 250_000
 MAX_LINE = 1_048_576
 MAX_TITLE_LINES = 100
+MAX_JSON_DOCUMENT = 256_000_000
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zst": zstd.open}
 COMPRESSIONS = (*_OPENERS, ".zip")
 _DAMAGED = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile, RuntimeError)
-_SEPARATORS = ",;\t|"
+# Enough to see the data below the longest title.
+_TOP_LINES = 2 * MAX_TITLE_LINES
+
+log = logging.getLogger(__name__)
 
 
 class ColumnError(StreamappError):
     """The file lacks a column that is asked for."""
+
+
+class EmptyError(ColumnError):
+    """The file has not even a header."""
+
+
+class HeaderlessError(ColumnError):
+    """The file begins with data."""
+
+    def __init__(self, path: object, row: Sequence[str]) -> None:
+        super().__init__(f"{path} has data where its header should be; name its columns with `header`")
+        self.row = row
+
+
+class EncodingError(StreamappError):
+    """The file is not text in the stated encoding."""
+
+
+@dataclass
+class Table:
+    """A file, or one sheet of it. Its rows can be read once, and only before the next table is asked for."""
+
+    header: Header
+    read: Callable[[list[str], Collection[str]], Iterator[Rows]]
+    blame: str
+    unit: str = "line"
+    sheet: str = ""
+
+    def rows(self, columns: Collection[str], optional: Collection[str] = ()) -> Iterator[Rows]:
+        given = {SHEET: self.sheet} if self.sheet else {}
+        try:
+            for rows in self.read([column for column in columns if column not in given], optional):
+                for column in set(columns) - rows.cells.keys():
+                    rows.cells[column] = pl.repeat(
+                        given.get(column), len(rows.places), dtype=pl.String, eager=True
+                    )
+                rows.cells, rows.unit = {column: rows.cells[column] for column in columns}, self.unit
+                yield rows
+        except NotInHeaderError as error:
+            raise ColumnError(f"{self.blame}: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -54,119 +111,195 @@ class TableFile:
     decimal: str | None = None
     setting: str = "cannot read"
     """What to blame for a column that is not there."""
+    sheets: Sequence[str] = ()
+    records: str = ""
 
     @property
     def kind(self) -> str:
         suffixes = [suffix.lower() for suffix in PurePath(self.path.name).suffixes]
         last = next((suffix for suffix in reversed(suffixes) if suffix not in COMPRESSIONS), "")
-        if last in (".xls", ".xlsx", ".ods", ".pb"):
-            advice = "use `streamapp feed gtfs-rt`" if last == ".pb" else "save it as CSV"
-            raise StreamappError(f"{self.path} is not CSV, JSON Lines or Parquet; {advice}")
+        if last in (".pb", ".pbf"):
+            raise StreamappError(f"{self.path} is no table; use `streamapp feed gtfs-rt`")
         if last in (".parquet", ".pq"):
             return "parquet"
+        if last in workbooks.SUFFIXES:
+            return "workbook"
         return "json" if last in (".jsonl", ".ndjson", ".json") else "csv"
 
-    def names(self, known: Sequence[str] = ()) -> list[str]:
-        """A file's columns. Any that are `known` help to find its header."""
-        if self.kind == "parquet":
-            with self._parquet() as scan:
-                return list(_leaves(scan.collect_schema()))
-        with self._lines() as lines:
-            top = list(itertools.islice(lines, MAX_TITLE_LINES))
-        if self.kind == "json":
-            return list(dict.fromkeys(path for line in top for path in paths(_json(line))))
-        if known and top:
-            return [name.strip() for name in self._find_header(top, list(known))[2] if name.strip()]
-        splits = ([_split(line, separator) for line in top] for separator in _SEPARATORS)
-        widths = ((sum(len(row) - 1 for row in rows if any(row)), rows) for rows in splits)
-        rows = [[cell.strip() for cell in row if cell.strip()] for row in max(widths, key=itemgetter(0))[1]]
-        return max(rows, key=lambda row: len(row) if len(set(row)) > 1 else 0, default=[])
+    def tables(self, needed: Collection[str] = ()) -> Generator[Table, None, None]:
+        """The `needed` columns help to find the header, and the sheets that are meant."""
+        if isinstance(self.path, Path) and not self.path.stat().st_size:
+            raise EmptyError(f"{self.path} is empty")
+        read = {
+            "csv": self._csv,
+            "workbook": self._sheets,
+            "json": self._json,
+            "parquet": self._parquet_table,
+        }
+        yield from read[self.kind]([column for column in needed if column != SHEET])
 
     def rows(self, columns: Collection[str], optional: Collection[str] = ()) -> Generator[Rows, None, None]:
-        read = {"parquet": self._parquet_rows, "json": self._json_rows, "csv": self._csv_rows}[self.kind]
-        for rows in read(list(columns), optional):
-            nothing = pl.repeat(None, len(rows.places), dtype=pl.String, eager=True)
-            rows.cells = {column: rows.cells.get(column, nothing) for column in columns}
-            yield rows
+        for table in self.tables([column for column in columns if column not in optional] or columns):
+            yield from table.rows(columns, optional)
 
-    def _csv_rows(self, columns: list[str], optional: Collection[str]) -> Iterator[Rows]:
-        with self._lines() as lines:
-            top = list(itertools.islice(lines, MAX_TITLE_LINES))
+    def _csv(self, needed: list[str]) -> Iterator[Table]:
+        with closing(self._lines()) as lines:
+            top = list(itertools.islice(lines, _TOP_LINES))
             if not "".join(top).strip():
-                raise ColumnError(f"{self.path} is empty")
-            skipped, separator, header = self._find_header(top, columns)
-            found = self._locate(columns, optional, header)
-            width = max(index for index, name in enumerate(header, 1) if name.strip())
+                raise EmptyError(f"{self.path} is empty")
+            separator = self._separator(top, needed)
+            skipped, header = self._find_header([split(line, separator) for line in top], needed)
             body = itertools.chain(top[skipped:], lines)
             reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
-            numbered = ((skipped + reader.line_num, row) for row in reader if any(map(str.strip, row)))
-            try:
-                while len((rows := _split_rows(itertools.islice(numbered, TEXT_ROWS), found, width)).places):
-                    rows.usual_mark = None if separator == ";" else "."
-                    yield rows
-            except csv.Error as error:
-                raise StreamappError(
-                    f"{self.path}, line {skipped + reader.line_num}: {error}; look for a stray quote"
-                ) from None
 
-    def _find_header(self, top: list[str], columns: list[str]) -> tuple[int, str, Sequence[str]]:
-        """The lines up to the first row, the separator and the names. A title may stand above the header."""
+            def numbered() -> Iterator[tuple[int, list[str]]]:
+                try:
+                    yield from ((skipped + reader.line_num, r) for r in reader if any(map(str.strip, r)))
+                except csv.Error as error:
+                    raise StreamappError(
+                        f"{self.path}, line {skipped + reader.line_num}: {error}; look for a stray quote"
+                    ) from None
+
+            mark = None if separator == ";" else "."
+            yield Table(header, partial(_pieces, numbered(), header, mark, None), self._blame)
+
+    def _separator(self, top: list[str], needed: list[str]) -> str:
+        if needed and not self.header:
+            for separators in (SEPARATORS, " "):
+                found = {s: named_row([split(line, s) for line in top], needed) for s in separators}
+                best = max(separators, key=lambda s: (found[s][0], -found[s][1]))
+                if found[best][0] and len(split(top[found[best][1]], best)) >= min(len(needed), 2):
+                    return best
+        return guess_separator(top)
+
+    def _find_header(self, top: list[list[str]], needed: list[str]) -> tuple[int, Header]:
+        """How many rows come before the data, and the names. A title may stand above the header."""
         if self.header:
-            separator = max(_SEPARATORS, key="".join(top).count)
-            if all(len(_split(line, separator)) < len(self.header) for line in top):
+            if all(len(row) < len(self.header) for row in top):
                 raise ColumnError(
                     f"{self.path} has fewer than the {len(self.header)} columns of {self.setting}"
                 )
-            return 0, separator, self.header
-        wanted = set(map(loose, columns))
-        candidates = [
-            (at, mark, _split(line, mark)) for at, line in enumerate(top, 1) for mark in _SEPARATORS
-        ]
-        return max(candidates, key=lambda found: (len(wanted & set(map(loose, found[2]))), -found[0]))
+            return 0, Header(self.header)
+        count, named = named_row(top[:MAX_TITLE_LINES], needed)
+        # One name alone, like "Date", may well be in a title too.
+        guessed = named if count > 1 else guess_header(top)
+        if guessed is not None and named_row([top[guessed]], needed)[0] == count:
+            return guessed + 1, Header(top[guessed])
+        if not count:
+            raise HeaderlessError(self.path, max(top, key=len))
+        return named + 1, Header(top[named])
 
-    def _json_rows(self, columns: list[str], optional: Collection[str]) -> Iterator[Rows]:
-        found: set[str] = set()
-        with self._lines() as lines:
-            numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
-            while piece := list(itertools.islice(numbered, TEXT_ROWS)):
-                if not found and piece[0][1].lstrip().startswith("["):
-                    raise StreamappError(f"{self.path} is one JSON array; write one record to a line instead")
-                records = [_json(line) for _, line in piece]
-                rows, present = record_rows(records, [number for number, _ in piece], columns, self.decimal)
-                if len(rows.faults) == len(piece) and not found:
-                    raise ColumnError(f"{self.path}, line {piece[0][0]}: {rows.faults[0]}")
-                found |= present
-                # A field that only later records have must be declared optional.
-                if absent := [column for column in columns if column not in (*found, *optional)]:
-                    self._locate(absent, (), list(dict.fromkeys(p for r in records[:100] for p in paths(r))))
-                yield rows
+    def _sheets(self, needed: list[str]) -> Iterator[Table]:
+        """Every sheet that has the columns. One with few of them is something else, such as notes."""
+        with self._bytes() as stream:
+            book = workbooks.Workbook(str(self.path), stream, self.decimal)
+        names = [n for n in book.sheets if any(fnmatchcase(loose(n), loose(one)) for one in self.sheets)]
+        if self.sheets and not names:
+            raise ColumnError(f"{self._blame} has none of these sheets; it has: {', '.join(book.sheets)}")
+        others: dict[str, ColumnError] = {}
+        found = False
+        for name in names or book.sheets:
+            try:
+                if not self.sheets and name in book.hidden:
+                    raise ColumnError(f"{self._blame}, sheet {name!r} is hidden; name it under `sheets`")
+                table = self._sheet(book, name, needed)
+            except ColumnError as error:
+                others[name] = error
+                continue
+            if table:
+                found = True
+                yield table
         if not found:
-            raise ColumnError(f"{self.path} is empty")
+            raise next(iter(others.values()), EmptyError(f"{self.path} is empty"))
+        if others and needed:
+            log.warning(
+                f"{self.path.name}: these sheets are hidden or lack the columns, and are passed over: "
+                + ", ".join(others)
+            )
 
-    def _parquet_rows(self, columns: list[str], optional: Collection[str]) -> Iterator[Rows]:
+    def _sheet(self, book: workbooks.Workbook, name: str, needed: list[str]) -> Table | None:
+        rows = ((number, row) for number, row in enumerate(book.rows(name), 1) if row.count("") < len(row))
+        if not (top := list(itertools.islice(rows, _TOP_LINES))):
+            return None
+        skipped, header = self._find_header([list(map(workbooks.cell_text, row)) for _, row in top], needed)
+        blame = f"{self._blame}, sheet {name!r}"
+        try:
+            header.locate(needed, ())
+        except NotInHeaderError as error:
+            if self.sheets or 2 * sum(bool(header.places(column)) for column in needed) > len(needed):
+                raise StreamappError(f"{blame}: {error}. `sheets` chooses which sheets are read") from None
+            raise ColumnError(f"{blame}: {error}") from None
+        body = itertools.chain(top[skipped:], rows)
+        return Table(
+            header, partial(_pieces, body, header, ".", book.texts), blame, f"sheet {name!r}, row", name
+        )
+
+    def _json(self, _: list[str]) -> Iterator[Table]:
+        with self._text() as text:
+            is_array = bool(self.records) or text.read(MAX_LINE).lstrip().startswith("[")
+        unit = "record" if is_array else "line"
+        with closing(self._records(is_array)) as records:
+            if not (top := list(itertools.islice(records, TEXT_ROWS))):
+                raise EmptyError(f"{self.path} is empty")
+            header = Header(list(dict.fromkeys(path for _, one in top[:1000] for path in paths(one))))
+
+            def read(columns: list[str], optional: Collection[str]) -> Iterator[Rows]:
+                piece = top
+                while piece:
+                    numbers, values = zip(*piece, strict=True)
+                    rows, present = record_rows(values, numbers, columns, self.decimal)
+                    if piece is top:
+                        if len(rows.faults) == len(piece):
+                            raise ColumnError(f"{self.path}, {unit} {numbers[0]}: {rows.faults[0]}")
+                        # A field that only later records have must be declared optional.
+                        header.locate([column for column in columns if column not in present], optional)
+                    yield rows
+                    piece = list(itertools.islice(records, TEXT_ROWS))
+
+            yield Table(header, read, self._blame, unit)
+
+    def _records(self, is_array: bool) -> Generator[tuple[int, Any], None, None]:
+        if not is_array:
+            yield from ((n, _json(line)) for n, line in enumerate(self._lines(), 1) if line.strip())
+            return
+        records = pluck(self.document(), self.records) if self.records else self.document()
+        if not isinstance(records, list):
+            raise ColumnError(f"{self._blame} has no array at {self.records!r}")
+        yield from enumerate(records, 1)
+
+    def document(self) -> Any:
+        """The whole file, as one JSON value."""
+        with self._text() as text:
+            content = text.read(MAX_JSON_DOCUMENT + 1)
+        if len(content) > MAX_JSON_DOCUMENT:
+            raise StreamappError(
+                f"{self.path} has over {MAX_JSON_DOCUMENT:,} characters, the limit for one JSON array; "
+                "write one record to a line instead"
+            )
+        if isinstance(document := _json(content), ValueError):
+            raise ColumnError(f"{self.path} is not one JSON value: {document}")
+        return document
+
+    def _parquet_table(self, _: list[str]) -> Iterator[Table]:
         with self._parquet() as scan:
             leaves = _leaves(scan.collect_schema())
-            found = self._locate(columns, optional, list(leaves))
-            scan = scan.select([list(leaves.values())[at].alias(column) for column, at in found.items()])
-            for first in range(0, scan.select(pl.len()).collect().item(), PARQUET_ROWS):
-                piece = scan.slice(first, PARQUET_ROWS).collect()
-                yield Rows(piece.to_dict(), pl.int_range(first + 1, first + 1 + len(piece), eager=True))
+            header, count = Header(list(leaves)), scan.select(pl.len()).collect().item()
 
-    def _locate(self, columns: list[str], optional: Collection[str], header: Sequence[str]) -> dict[str, int]:
-        found = {}
-        for column in columns:
-            places = matching(column, header)
-            if len(places) > 1:
-                raise ColumnError(
-                    f"{self.path} has {len(places)} columns called {column!r}; rename the others"
-                )
-            if places:
-                found[column] = places[0]
-            elif column not in optional:
-                known = [name.strip()[:60] for name in header if name.strip()]
-                advice = unknown("", "column", column, known).message
-                raise ColumnError(f"{self.setting}: {self.path}: {advice}")
-        return found
+            def read(columns: list[str], optional: Collection[str]) -> Iterator[Rows]:
+                found, values = header.locate(columns, optional), list(leaves.values())
+                chosen = scan.select([values[at].alias(column) for column, at in found.items()])
+                for first in range(0, count, PARQUET_ROWS):
+                    try:
+                        piece = chosen.slice(first, PARQUET_ROWS).collect()
+                    except pl.exceptions.PolarsError as error:
+                        raise StreamappError(f"{self.path} is not readable as Parquet: {error}") from None
+                    yield Rows(piece.to_dict(), pl.int_range(first + 1, first + 1 + len(piece), eager=True))
+
+            yield Table(header, read, self._blame, "row")
+
+    @property
+    def _blame(self) -> str:
+        return f"{self.setting}: {self.path}"
 
     @contextmanager
     def _bytes(self) -> Iterator[IO[bytes]]:
@@ -187,21 +320,22 @@ class TableFile:
                 raise StreamappError(f"{self.path} is damaged or cut short: {error}") from None
 
     @contextmanager
-    def _lines(self) -> Iterator[Iterator[str]]:
-        def bounded(text: IO[str]) -> Iterator[str]:
+    def _text(self) -> Iterator[IO[str]]:
+        encoding = "utf-8-sig" if loose(self.encoding) == "utf8" else self.encoding
+        try:
+            with self._bytes() as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
+                yield text
+        except UnicodeError:
+            raise EncodingError(
+                f"{self.path} is not text in {self.encoding}; save it as UTF-8, or state its encoding"
+            ) from None
+
+    def _lines(self) -> Generator[str, None, None]:
+        with self._text() as text:
             while line := text.readline(MAX_LINE):
                 if len(line) == MAX_LINE:
                     raise StreamappError(f"{self.path} has a line of over {MAX_LINE:,} characters")
                 yield line
-
-        encoding = "utf-8-sig" if loose(self.encoding) == "utf8" else self.encoding
-        try:
-            with self._bytes() as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
-                yield bounded(text)
-        except UnicodeError:
-            raise StreamappError(
-                f"{self.path} is not text in {self.encoding}; save it as UTF-8, or state its encoding"
-            ) from None
 
     @contextmanager
     def _parquet(self) -> Iterator[pl.LazyFrame]:
@@ -217,27 +351,32 @@ class TableFile:
                 raise StreamappError(f"{self.path} is not readable as Parquet: {error}") from None
 
 
-def _split(line: str, separator: str) -> list[str]:
-    try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    except csv.Error:
-        return []
-
-
-def _split_rows(piece: Iterator[tuple[int, list[str]]], found: dict[str, int], width: int) -> Rows:
-    lines: list[int] = []
-    cells: list[str] = []
-    faults = {}
-    pick = itemgetter(*found.values(), 0)
-    for line, row in piece:
-        if len(row) != width and (len(row) < width or any(map(str.strip, row[width:]))):
-            faults[len(lines)] = f"the row has {len(row)} cells, not {width}: {','.join(row)[:200]!r}"
-            row += [""] * (width - len(row))
-        lines.append(line)
-        cells += pick(row)
-    flat = pl.Series(cells, dtype=pl.String)
-    columns = {column: flat.gather_every(len(found) + 1, offset) for offset, column in enumerate(found)}
-    return Rows(columns, pl.Series(lines, dtype=pl.Int64), faults)
+def _pieces(
+    numbered: Iterator[tuple[int, list[Any]]],
+    header: Header,
+    mark: str | None,
+    to_texts: Callable[[list[Any]], list[str]] | None,
+    columns: list[str],
+    optional: Collection[str],
+) -> Iterator[Rows]:
+    found = header.locate(columns, optional)
+    width = 1 + max([0, *(place for place, name in enumerate(header.names) if name)])
+    room, pick = max(width, *(place + 1 for place in found.values()), 0), itemgetter(*found.values(), 0, 0)
+    while True:
+        lines: list[int] = []
+        cells: list[Any] = []
+        faults = {}
+        for line, row in itertools.islice(numbered, TEXT_ROWS):
+            if len(row) < width or (len(row) > len(header.names) and "".join(map(str, row[width:])).strip()):
+                shown = ",".join(map(str, row))[:200]
+                faults[len(lines)] = f"the row has {len(row)} cells, not {width}: {shown!r}"
+            lines.append(line)
+            cells += pick(row if len(row) >= room else row + [""] * room)[:-2]
+        if not lines:
+            return
+        flat = pl.Series(to_texts(cells) if to_texts else cells, dtype=pl.String)
+        picked = {column: flat.gather_every(len(found), offset) for offset, column in enumerate(found)}
+        yield Rows(picked, pl.Series(lines, dtype=pl.Int64), faults, mark)
 
 
 def _json(line: str) -> Any:

@@ -10,31 +10,69 @@ from streamapp.domains.mappings import RowMapping
 
 MICROSECONDS = {"auto": 1e6, "epoch_s": 1e6, "epoch_ms": 1e3, "epoch_us": 1.0, "epoch_ns": 1e-3}
 
+TIME_NAME = re.compile("time|date|epoch|zeit|datum|fecha|start|begin|^ts$|^t$|^dt$|at$")
+"""Finds a column of times by its `loose` name."""
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LOCAL_EPOCH = _EPOCH.replace(tzinfo=None)
 _MICROSECOND = timedelta(microseconds=1)
 _SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
 _CLOCK = (
-    r"(?:(?:t|,? +)(?P<hour>\d\d?)(?::(?P<minute>\d\d?)(?::(?P<second>\d\d?(?:[.,]\d+)?))?)?"
-    r" *(?P<half>[ap]m)? *(?P<utc>z|utc|gmt)?"
-    r" *(?:(?P<sign>[+-])(?P<zone_hours>\d\d)(?::?(?P<zone_minutes>\d\d))?)?)?"
+    r"(?:(?:t|:|_|,? +(?:at +)?)(?P<hour>\d\d?)"
+    r"(?:(?::|[.h](?=\d\d))(?P<minute>\d\d?)(?:[:.](?P<second>\d\d?(?:[.,]\d+)?))?)?"
+    r" *(?:(?P<half>[ap])\.?m\.?)? *(?P<utc>z|utc|gmt)?"
+    r" *(?:(?P<sign>[+-])(?P<zone_hours>\d\d|\d(?!\d))(?::?(?P<zone_minutes>\d\d))?)?"
+    r" *(?P<zone>[a-z]{2,4}t)?)?"
+    # Of a period, like "08:00 - 09:00", the start is read.
+    r"(?: +[-–] +\d[\d./: -]+)?"
 )
-_EITHER_ORDER = r"(?P<first>\d\d?)[-/](?P<other>\d\d?)[-/](?P<year>\d{4})"
+_EITHER_ORDER = r"(?P<first>\d\d?)[-/](?P<other>\d\d?)[-/](?P<year>\d{4}|\d\d(?!\d))"
 _SPELLINGS = [
-    re.compile(date + _CLOCK)
+    re.compile(_WEEKDAY + date + _CLOCK)
     for date in (
-        r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
-        r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
-        r"(?P<day>\d\d?)[- /](?P<month>[a-z]{3,9})\.?[- /](?P<year>\d{4})",
-        r"(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?),? (?P<year>\d{4})",
+        r"(?P<year>\d{4})[-/. ](?P<month>\d\d?|[a-z]{3,9})[-/. ](?P<day>\d\d?)",
+        r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日",
+        r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)(?=[ t])",
+        r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
+        r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- /]?(?P<month>[a-z]{3,9})[.,]?[- /]?(?P<year>\d{4})",
+        r"(?P<day>\d\d?)-(?P<month>[a-z]{3})-(?P<year>\d\d)",
+        r"(?P<month>[a-z]{3,9})\.?[- ](?P<day>\d\d?)(?:st|nd|rd|th)?,?[- ](?P<year>\d{4})",
+        r"(?P<first>\d\d?)\.(?P<other>\d\d?)\.(?P<year>\d\d)",
         _EITHER_ORDER,
     )
 ]
+_TIME_OF_DAY = re.compile(
+    r"(?:h|he|hr|hour|hora|heure|stunde|uur)?[ _]?(?P<hour>\d\d?)(?:[:.h_]?(?P<minute>\d\d)(?::00)?)?"
+    r" ?(?:h|uhr|(?P<half>[ap]m))?(?: ?[-–] ?\d\d?(?:[:.]?\d\d)? ?(?:[ap]m)?)?"
+)
 
 
 class UnstatedError(Exception):
     """A value has more than one meaning, and the pack does not say which holds."""
+
+
+def looks_like_date(text: str) -> bool:
+    """Whether it is spelled like a date, with or without a time of day."""
+    return 5 < len(text) < 60 and any(
+        (found := spelling.fullmatch(text.lower())) and _month(found.groupdict().get("month") or "1")
+        for spelling in _SPELLINGS
+    )
+
+
+def time_of_day(name: str) -> str | None:
+    """The time that a column's name stands for, if any.
+
+    >>> [time_of_day(name) for name in ("24:00", "H07", "0930", "1 PM", "8:00-9:00", "V07", "101")]
+    ['24:00', '07:00', '09:30', '13:00', '08:00', None, None]
+    """
+    if not (found := _TIME_OF_DAY.fullmatch(name.strip().lower())):
+        return None
+    hour, minute = int(found["hour"]), int(found["minute"] or 0)
+    if (hour, minute) > (24, 0) or minute > 59 or minute % 5:
+        return None
+    return f"{hour % 12 + 12 * (found['half'] == 'pm') if found['half'] else hour:02}:{minute:02}"
 
 
 class TimeReader:
@@ -51,7 +89,8 @@ class TimeReader:
     def learn_order(self, texts: Iterable[str]) -> None:
         """Settle whether days or months come first, if these dates can be read one way only."""
         if self.day_first is None:
-            dates = [found for found in map(re.compile(_EITHER_ORDER).match, texts) if found]
+            found = map(re.compile(_WEEKDAY + _EITHER_ORDER, re.IGNORECASE).match, texts)
+            dates = [date for date in found if date and len(date["year"]) == 4]
             day_first, month_first = (any(int(d[part]) > 12 for d in dates) for part in ("first", "other"))
             if day_first != month_first:
                 self.day_first = day_first
@@ -68,7 +107,7 @@ def _read(
     text: str, time_format: str, day_first: bool | None, zone: str | None, rule: str | None
 ) -> int | None:
     try:
-        time = _parse(text, time_format, day_first)
+        time = _parse(text, time_format, day_first, zone)
     except (ValueError, OverflowError, re.error):
         return None
     if time.tzinfo:
@@ -76,6 +115,9 @@ def _read(
     if zone is None:
         raise UnstatedError(f'{text!r} names no zone; set timezone = "UTC", or the zone of its clock')
     offsets = {ZoneInfo(zone).utcoffset(local) or timedelta() for local in (time, time.replace(fold=1))}
+    if rule is None and ":" not in text and not time.hour:
+        # A date begins once, even where the clocks change at midnight.
+        offsets = {ZoneInfo(zone).utcoffset(time) or timedelta()}
     if len(offsets) > 1 and rule is None:
         raise UnstatedError(
             f'clocks in {zone} repeat or skip {text!r}; set daylight_saving = "earlier" or "later"'
@@ -83,7 +125,7 @@ def _read(
     return (time - _LOCAL_EPOCH - (max if rule == "earlier" else min)(offsets)) // _MICROSECOND
 
 
-def _parse(text: str, time_format: str, day_first: bool | None) -> datetime:
+def _parse(text: str, time_format: str, day_first: bool | None, zone: str | None) -> datetime:
     if "%" in time_format:
         text, midnights = re.subn(r"(?<![:\d])24(?=:00(:00)?(?![:\d]))", "00", text)
         return datetime.strptime(text, time_format) + timedelta(days=midnights)  # noqa: DTZ007
@@ -98,16 +140,43 @@ def _parse(text: str, time_format: str, day_first: bool | None) -> datetime:
         if match := spelling.fullmatch(text.lower()):
             parts = match.groupdict("")
             if "first" in parts:
+                # With a short year, even the year may come first, so only the pack can tell.
+                if day_first is None and len(parts["year"]) == 2:
+                    break
                 if day_first is None and int(parts["first"]) != int(parts["other"]):
                     raise UnstatedError(f"{text!r} may begin with the day or the month; set day_first")
                 order = ("day", "month") if day_first else ("month", "day")
                 parts |= zip(order, (parts["first"], parts["other"]), strict=True)
-            return _assemble(parts)
+            time = _assemble(parts)
+            return (
+                time.replace(tzinfo=_abbreviated(parts["zone"], zone, time.year)) if parts["zone"] else time
+            )
     raise ValueError(text)
 
 
+def abbreviations(zone: str, year: int) -> dict[str, timedelta]:
+    """What a zone calls its winter and its summer time, with their offsets."""
+    seasons = (datetime(year, month, 15, tzinfo=ZoneInfo(zone)) for month in (1, 7))
+    return {(time.tzname() or "").lower(): time.utcoffset() or timedelta() for time in seasons}
+
+
+def _abbreviated(name: str, zone: str | None, year: int) -> timezone:
+    """Letters like CST mean several things in the world, so they count only within the stated zone."""
+    offset = abbreviations(zone, year).get(name) if zone else None
+    if offset is None:
+        raise UnstatedError(f"{name.upper()} may mean several zones; set timezone to one that uses it")
+    return timezone(offset)
+
+
+def _month(text: str) -> int:
+    """Its number, or 0."""
+    return int(text) if text.isdigit() else _MONTHS.index(text[:3]) + 1 if text[:3] in _MONTHS else 0
+
+
 def _assemble(parts: dict[str, str]) -> datetime:
-    month = int(parts["month"]) if parts["month"].isdigit() else _MONTHS.index(parts["month"][:3]) + 1
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 1900 if year > 68 else 2000
     hour, minute = int(parts["hour"] or 0), int(parts["minute"] or 0)
     second = float(parts["second"].replace(",", ".") or 0)
     if (hour, minute, second) > (12 if parts["half"] else 24, 60 if parts["half"] else 0, 0):
@@ -115,10 +184,10 @@ def _assemble(parts: dict[str, str]) -> datetime:
     if minute > 59 or second >= 61:
         raise ValueError(minute)
     if parts["half"]:
-        hour = hour % 12 + (12 if parts["half"] == "pm" else 0)
+        hour = hour % 12 + (12 if parts["half"] == "p" else 0)
     zone = UTC if parts["utc"] else None
     if parts["sign"]:
         offset = timedelta(hours=int(parts["zone_hours"]), minutes=int(parts["zone_minutes"] or 0))
         zone = timezone(offset if parts["sign"] == "+" else -offset)
-    day = datetime(int(parts["year"]), month, int(parts["day"]), tzinfo=zone)
+    day = datetime(year, _month(parts["month"]), int(parts["day"]), tzinfo=zone)
     return day + timedelta(hours=hour, minutes=minute, seconds=second)

@@ -1,0 +1,220 @@
+"""What one column of a sample looks like."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from streamapp.domains.mappings import CELL, HEADER, SHEET
+from streamapp.domains.units import is_unit
+from streamapp.sources.files.cells import as_texts
+from streamapp.sources.files.numbers import BLANKS, read_numbers
+from streamapp.sources.files.timestamps import looks_like_date
+
+_ID = {"id", "code", "num", "number", "nr", "key", "uid", "serial", "name"}
+_ENTITY = {
+    *(
+        "station",
+        "stn",
+        "site",
+        "location",
+        "point",
+        "samplingpoint",
+        "place",
+        "city",
+        "town",
+        "zone",
+        "room",
+    ),
+    *("sensor", "device", "machine", "meter", "asset", "monitor", "node", "route", "line", "vehicle"),
+    *("estacion", "standort", "messstelle"),
+}
+_PARAMETER = {
+    *("parameter", "param", "species", "specie", "pollutant", "variable", "metric", "quantity", "measurand"),
+    *("element", "analyte", "characteristic", "determinand", "magnitud", "komponente", "polluant"),
+}
+_VALUE = {
+    "value",
+    "val",
+    "measurement",
+    "concentration",
+    "result",
+    "reading",
+    "mean",
+    "valor",
+    "valeur",
+    "wert",
+}
+_FLAG = {
+    *("status", "flag", "flags", "qc", "qa", "qf", "qn", "qualifier", "quality", "ind"),
+    *("valid", "validity", "validated", "verification", "verified", "ratified", "provisional"),
+}
+GOOD_WORDS = {"ok", "good", "valid", "verified", "validated", "ratified", "provisional", "approved", "draft"}
+BAD_WORDS = {"bad", "invalid", "suspect", "missing", "rejected", "void", "unreliable", "calibration"}
+
+_CLOCK = r"(?i)^((1899-12-3[01]|1900-01-01)[T ])?\d\d?(:\d\d(:\d\d([.,]\d+)?)?|\.\d\d\.\d\d|h\d\d| ?[ap]m)"
+_CLOCK += r" ?([ap]m|z)? ?([-+–] ?\d\d?:?\d\d)?$"
+_CALENDAR = (
+    r"(?i)^((mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?|jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may"
+    r"|june?|july?|aug(ust)?|sep(tember)?|oct(ober)?|nov(ember)?|dec(ember)?)$"
+)
+# How many of a column's values are enough to tell what kind it is.
+_GLANCE = 200
+_MAX_FLAGS = 12
+
+
+@dataclass
+class Column:
+    name: str
+    texts: pl.Series
+    """Stripped, and empty where a cell is."""
+    mark: str | None = "."
+
+    @classmethod
+    def of(cls, name: str, cells: pl.Series, mark: str | None = ".") -> "Column":
+        return cls(name, as_texts(cells).str.strip_chars().fill_null(""), mark)
+
+    def only(self, rows: pl.Series) -> "Column":
+        return Column(self.name, self.texts.filter(rows), self.mark)
+
+    @cached_property
+    def words(self) -> list[str]:
+        """
+        >>> Column("AirQualityStation_ID#2", pl.Series()).words
+        ['air', 'quality', 'station', 'id']
+        """
+        name = (
+            unicodedata.normalize("NFKD", re.sub(r"#\d+$", "", self.name)).encode("ascii", "ignore").decode()
+        )
+        return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
+
+    @cached_property
+    def values(self) -> pl.Series:
+        """The distinct texts that are not blank, in the order in which they first come."""
+        distinct = self.texts.unique(maintain_order=True)
+        return distinct.filter(~distinct.str.to_lowercase().is_in(BLANKS))
+
+    @cached_property
+    def numbers(self) -> pl.Series | None:
+        """None unless nearly all cells are numbers, or the others are a few words like "No data"."""
+        read = read_numbers(self.values, self.mark)
+        sound = read.is_finite().fill_null(False)
+        if not sound.any():
+            return None
+        numbers = self.texts.replace_strict(
+            self.values.filter(sound), read.filter(sound), default=None, return_dtype=pl.Float64
+        )
+        others = self.values.filter(~sound)
+        few_words = len(others) <= 3 < sound.sum() and not others.str.contains(r"\d").any()
+        strays = self.texts.is_in(others.implode()).sum()
+        return numbers if few_words or strays <= 0.25 * numbers.count() else None
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return self.numbers is not None and bool((self.numbers % 1 == 0).all())
+
+    def within(self, low: float, high: float) -> bool:
+        """Whether it holds whole numbers, and only from this range."""
+        return self.numbers is not None and self.is_whole and bool(self.numbers.is_between(low, high).all())
+
+    def mostly(self, pattern: str) -> bool:
+        glance = self.values.head(_GLANCE)
+        return 2 * glance.str.contains(pattern).sum() > len(glance)
+
+    @cached_property
+    def is_clock(self) -> bool:
+        return self.mostly(_CLOCK)
+
+    @cached_property
+    def is_date(self) -> bool:
+        """With or without a time of day."""
+        glance = self.values.head(_GLANCE)
+        dates = sum(map(looks_like_date, glance))
+        return not self.is_clock and (2 * dates > len(glance) or self.mostly(r"^\d{8}T\d{4}"))
+
+    @property
+    def is_time(self) -> bool:
+        return self.is_clock or self.is_date or self.mostly(_CALENDAR)
+
+    @cached_property
+    def is_flag(self) -> bool:
+        if self.name.startswith(f"{CELL}+"):
+            return True
+        if len(self.values) > _MAX_FLAGS or (self.numbers is not None and not self.is_whole):
+            return False
+        named = _FLAG.intersection(self.words) - ({"quality"} if "air" in self.words else set())
+        first_words = {text.lower().split()[0] for text in self.values}
+        return bool(named) or (bool(first_words) and first_words <= GOOD_WORDS | BAD_WORDS)
+
+    @cached_property
+    def is_units(self) -> bool:
+        if self.is_flag or not 0 < len(self.values) <= 4 * _MAX_FLAGS or self.numbers is not None:
+            return False
+        known = sum(map(is_unit, self.values))
+        if {"unit", "units", "uom", "einheit"}.intersection(self.words):
+            return known > 0 or self.words[-1] == "units"
+        return known == len(self.values) and self.mostly("[%°]|/m|m-3") and not self.names_entity
+
+    @property
+    def _subject(self) -> str:
+        """The last word of the name, but for one like "id"."""
+        return next((word for word in reversed(self.words) if word not in (*_ID, "no")), "")
+
+    @property
+    def names_entity(self) -> bool:
+        stem = re.sub("(id|name|code)$", "", self._subject)
+        return self.name == HEADER or not _ENTITY.isdisjoint((stem, stem.removesuffix("s")))
+
+    @property
+    def names_parameter(self) -> bool:
+        # A number called "quantity" is an amount.
+        return self._subject in _PARAMETER and (self.numbers is None or self._subject != "quantity")
+
+    @property
+    def names_value(self) -> bool:
+        return self.name == CELL or (
+            bool(self.words) and self.words[-1] in _VALUE and "max" not in self.words
+        )
+
+    @property
+    def names_id(self) -> bool:
+        last = self.words[-1] if self.words else ""
+        alone = len(self.words) == 1
+        # NO is nitric oxide, and a "number" alone is an amount.
+        return (last in _ID and not (alone and last in ("num", "number"))) or (
+            last == "no" and not alone and "NO" not in self.name
+        )
+
+    @cached_property
+    def is_id(self) -> bool:
+        """Whether its numbers name things or count rows, and so measure nothing."""
+        if self.numbers is None or not self.is_whole or self.name == CELL:
+            return False
+        steps = self.numbers.diff().drop_nulls()
+        counts_rows = len(steps) > 3 and bool((steps == 1).all())
+        padded = self.values.str.contains(r"^0\d").any() and self.values.str.len_bytes().n_unique() == 1
+        # Zeros in front are also how some loggers write their readings, which take many values.
+        padded = padded and len(self.values) <= _MAX_FLAGS
+        return counts_rows or padded or self.names_id or self.names_entity
+
+    @property
+    def is_quantity(self) -> bool:
+        return self.numbers is not None and not (self.is_id or self.is_flag or self.name in (HEADER, SHEET))
+
+    @property
+    def is_label(self) -> bool:
+        """Whether it could say what a row is about."""
+        if (
+            not 0 < len(self.values) < max(len(self.texts), 2)
+            or self.is_flag
+            or self.is_units
+            or self.is_time
+        ):
+            return False
+        return self.numbers is None or self.is_id or (self.names_entity and not self._is_fraction)
+
+    @property
+    def _is_fraction(self) -> bool:
+        return self.numbers is not None and not self.is_whole and self.name not in (HEADER, SHEET)

@@ -1,0 +1,228 @@
+"""Finds the quantities of a sample, and cleans them as the pack will."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from streamapp.authoring.sample import flags
+from streamapp.authoring.sample.columns import Column
+from streamapp.authoring.sample.hints import Hints, QuestionError, column_named, listed, option
+from streamapp.authoring.sample.loading import Sample
+from streamapp.authoring.sample.series import Series
+from streamapp.authoring.sample.values import far_out, words_for_none
+from streamapp.domains.mappings import CELL
+from streamapp.sources.files.cells import as_numbers, is_any
+from streamapp.sources.files.headers import Header
+from streamapp.sources.files.rows import as_text
+
+MAX_FIELDS = 24
+
+_NUMBER_AND_MORE = r"^(\(\d[\d.,]*\)|[<>~$€£] ?-?\d[\d.,]*|-?\d[\d.,]* ?([-%]|°.?|[a-zµ/²³]{1,6}))$"
+
+
+@dataclass
+class Quantity:
+    label: str
+    """What the file calls it."""
+    column: Column
+    numbers: pl.Series
+    """Null where a row gives none that counts."""
+    parameter: str = ""
+    unit: str = ""
+    flag: dict[str, Any] | None = None
+    missing: tuple[float, ...] = ()
+
+
+def find_quantities(
+    sample: Sample, series: Series, hints: Hints, valid: dict[str, list[str]]
+) -> list[Quantity]:
+    """The target comes first. An event log may have none."""
+    found = _long(sample, series) if series.parameter else _side_by_side(sample, series, hints)
+    if not found and not series.events:
+        raise QuestionError(
+            "there is no column of numbers to forecast; if each row is an event, give --events"
+        )
+    _put_target_first(found, sample, series, hints)
+    if len(found) > MAX_FIELDS:
+        sample.notes.append(
+            f"Only {MAX_FIELDS} quantities are read, and not {listed(q.label for q in found[MAX_FIELDS:])}."
+        )
+    del found[MAX_FIELDS:]
+    words = [text for text in hints.missing if not as_numbers([text])]
+    words += [
+        text for one in {q.column.name: q.column for q in found}.values() for text in words_for_none(one)
+    ]
+    stated = as_numbers(hints.missing)
+    for quantity in found:
+        quantity.numbers = quantity.numbers.set(quantity.numbers.is_in(stated).fill_null(False), None)
+        _apply_flags(quantity, sample, series, valid, lenient=True)
+    _find_stand_ins(found, series, hints)
+    for quantity in found:
+        _apply_flags(quantity, sample, series, valid, lenient=False)
+        quantity.unit = _unit(quantity, sample, valid)
+    _settle_missing(found, sample, [*stated, *dict.fromkeys(words)])
+    return found
+
+
+def _long(sample: Sample, series: Series) -> list[Quantity]:
+    names, value = sample.columns[series.parameter], sample.columns[series.value]
+    assert value.numbers is not None
+    lower, found = names.texts.str.to_lowercase(), {}
+    for name in names.values.head(1000):
+        if name.lower() not in found:
+            label = f"{names.name} {name}" if names.is_whole else name
+            found[name.lower()] = Quantity(label, value, value.numbers.set(lower != name.lower(), None), name)
+    return [quantity for quantity in found.values() if quantity.numbers.count()]
+
+
+def _side_by_side(sample: Sample, series: Series, hints: Hints) -> list[Quantity]:
+    columns = [one for one in sample.columns.values() if one.name not in series.key]
+    wanted = Header([one.name for one in columns]).places(hints.target or "")[:1]
+    key = [sample.columns[name].texts.alias(str(place)) for place, name in enumerate(series.key)]
+    entities = pl.DataFrame(key).n_unique() if key else 1
+    found = []
+    for place, one in enumerate(columns):
+        if one.numbers is None or not (one.is_quantity or place in wanted):
+            continue
+        # What never changes for an entity, like its latitude, describes it. But rain may be 0 for long.
+        fixed = pl.DataFrame([*key, one.numbers.alias("value")]).drop_nulls().n_unique() <= entities
+        if place in wanted or not fixed or len(one.texts) < 4 * entities or (one.numbers == 0).all():
+            label = hints.column_per_entity or hints.target or "value" if one.name == CELL else one.name
+            found.append(Quantity(label, one, one.numbers))
+    return found
+
+
+def _put_target_first(found: list[Quantity], sample: Sample, series: Series, hints: Hints) -> None:
+    if series.events and (not found or hints.target == "events"):
+        return
+    labels, name = [quantity.label for quantity in found], hints.target or ""
+    by_value = (
+        Header([quantity.parameter for quantity in found]).places(name) if name and series.parameter else []
+    )
+    if by_value:
+        place = by_value[0]
+    elif name and not Header([series.value, hints.column_per_entity or ""]).places(name):
+        place = labels.index(
+            column_named("--target", name, labels, "quantity" if series.parameter else "column of numbers")
+        )
+    else:
+        place = next((at for at, one in enumerate(found) if one.numbers.drop_nulls().n_unique() > 3), 0)
+        _doubt_target(found[place], sample, series, hints)
+    found.insert(0, found.pop(place))
+
+
+def _doubt_target(target: Quantity, sample: Sample, series: Series, hints: Hints) -> None:
+    for column in sample.columns.values():
+        if column is target.column:
+            break
+        if column.numbers is None and column.name not in series.key and len(column.values) > 3:
+            odd = column.values.filter(column.values.str.contains(_NUMBER_AND_MORE))
+            if column.mostly(_NUMBER_AND_MORE + r"|^-?[\d.,]+$") and len(odd) and not column.is_time:
+                raise QuestionError(
+                    f"{column.name} holds more than plain numbers, like {odd[0]!r}. "
+                    "Save it as plain numbers, "
+                    f"or forecast another column, like {option('target', target.label)}"
+                )
+    names = [name for name, one in sample.columns.items() if one.is_quantity and name not in series.key]
+    numbered = [name for name in names if re.fullmatch(r"[\d.,:/ -]+", name)]
+    if not series.parameter and (len(numbered) > 2 or (len(names) > MAX_FIELDS and not series.key)):
+        raise QuestionError(
+            f"the columns {listed(numbered or names)} look like entities or times, not like quantities. "
+            "If each "
+            "is an entity, name what they measure, like --column-per-entity count; if each is a quantity, "
+            "give --target. Times of day are understood when they are spelled like 08:30"
+        )
+    if len(names) > 2 and not series.key and not series.parameter and not series.events:
+        sample.notes.append(
+            "Each column is read as a quantity. If each is an entity, give --column-per-entity."
+        )
+
+
+def _apply_flags(
+    quantity: Quantity, sample: Sample, series: Series, valid: dict[str, list[str]], lenient: bool
+) -> None:
+    """`lenient` applies only what is certain, so that values that a flag voids raise no other question."""
+    columns = list(sample.columns.values())
+    every = [
+        one
+        for one in columns
+        if one.is_flag and one.name not in series.columns and one is not quantity.column
+    ]
+    for flag in every if series.parameter else flags.companions(columns, every, quantity.column):
+        rule: dict[str, Any] | None = None
+        if flag.name in valid:
+            rule = {"valid": valid[flag.name]}
+        elif series.events:
+            continue
+        elif lenient:
+            rule = {"invalid": bad} if (bad := flags.voiding(flag)) else None
+        else:
+            rule = flags.judge(flag, quantity.numbers, sample)
+        if not rule:
+            continue
+        listed_rows = is_any(flag.texts, rule.get("valid") or rule["invalid"])
+        quantity.numbers = quantity.numbers.set(~listed_rows if "valid" in rule else listed_rows, None)
+        rule = {"column": _reference(flag, quantity.column, columns), **rule}
+        if quantity.flag in (None, rule):
+            quantity.flag = rule
+        else:
+            # A field has one flag, so a second one leaves out whole rows.
+            good = rule.get("valid") or ["", *(text for text in flag.values if text not in rule["invalid"])]
+            sample.files.setdefault("valid", {})[flag.name] = good
+
+
+def _reference(flag: Column, value: Column, columns: Sequence[Column]) -> str:
+    """A repeated name goes by its place beside the value, which holds in files with other quantities too."""
+    names = [one.name for one in columns]
+    beside = names.index(flag.name) == names.index(value.name) + 1
+    return "+1" if beside and re.search(r"(.#\d+|^<cell>\+1)$", flag.name) else flag.name
+
+
+def _find_stand_ins(found: Sequence[Quantity], series: Series, hints: Hints) -> None:
+    suspects = [(q, one) for q in found for one in far_out(q.numbers) if one.value not in hints.real]
+    certain = {one.value for _, one in suspects if one.certain}
+    for quantity, one in suspects:
+        if one.value in certain:
+            quantity.missing += (one.value,)
+            quantity.numbers = quantity.numbers.set((quantity.numbers == one.value).fill_null(False), None)
+        elif not series.events or one.value < 0:
+            value = as_text(one.value)
+            raise QuestionError(
+                f"{quantity.label} is {value} in {one.rows:,} rows, far from its other values. "
+                f"If that stands for no reading, give --missing={value}; if it is one, give --real={value}"
+            )
+
+
+def _settle_missing(found: Sequence[Quantity], sample: Sample, missing: list[float | str]) -> None:
+    """A negative stand-in holds for every field, unless one has it as a reading. 999 may be one any day."""
+    for value in dict.fromkeys(value for quantity in found for value in quantity.missing):
+        if value < 0 and not any((quantity.numbers < value / 2).any() for quantity in found):
+            missing.append(value)
+    for quantity in found:
+        quantity.missing = tuple(value for value in quantity.missing if value not in missing)
+    if missing:
+        sample.files["missing"] = missing
+    every = [*map(as_text, missing), *(f"{as_text(v)} in {q.label}" for q in found for v in q.missing)]
+    if every:
+        sample.notes.append(
+            f"Read as no value: {listed(every, 12)}. --missing adds one, and --real keeps a number."
+        )
+
+
+def _unit(quantity: Quantity, sample: Sample, valid: dict[str, list[str]]) -> str:
+    columns = list(sample.columns.values())
+    own = flags.companions(columns, [one for one in columns if one.is_units], quantity.column)
+    shared = len(own) == 1 and not quantity.parameter and not re.search(r"#\d+$", own[0].name)
+    several = sum(one.is_quantity for one in columns) > 1 and not quantity.column.names_value
+    if len(own) != 1 or (shared and several and len(own[0].values) == 1):
+        return ""
+    units = own[0].only(quantity.numbers.is_not_null()).values
+    if len({re.sub(r"\W", "", unit.lower())[:4] for unit in units}) > 1 and own[0].name not in valid:
+        raise QuestionError(
+            f"{quantity.label} comes in several units: {listed(units)}. List those that count, like "
+            f"{option('valid', f'{own[0].name}={units[0]}')}, or name the quantities' column with --parameter"
+        )
+    return str(units[0]) if len(units) else ""

@@ -1,0 +1,207 @@
+"""Reads the rows of a sample, and turns a wide table into a long one."""
+
+import glob
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from streamapp.authoring.sample.columns import Column
+from streamapp.authoring.sample.hints import Hints, QuestionError, listed
+from streamapp.domains.mappings import CELL, HEADER, SHEET, Files
+from streamapp.sources.files.numbers import decimal_mark
+from streamapp.sources.files.rows import Rows, loose
+from streamapp.sources.files.tables import (
+    COMPRESSIONS,
+    ColumnError,
+    EmptyError,
+    EncodingError,
+    HeaderlessError,
+    Table,
+    TableFile,
+)
+from streamapp.sources.files.timestamps import UnstatedError
+
+MAX_CELLS = 3_000_000
+
+
+@dataclass
+class Sample:
+    """The columns that are still to be explained, and what is known so far."""
+
+    columns: dict[str, Column]
+    files: dict[str, Any] = field(default_factory=dict)
+    """Settings of the files table."""
+    notes: list[str] = field(default_factory=list)
+    partial: set[str] = field(default_factory=set)
+    """The columns that some sheets lack."""
+    usual_mark: str | None = "."
+    flag_names: list[str] = field(default_factory=list)
+    """What the file calls the flags that became CELL+1."""
+
+    def keep(self, rows: pl.Series) -> None:
+        if not rows.all():
+            self.columns = {name: column.only(rows) for name, column in self.columns.items()}
+
+    def unpivot(self, headers: dict[str, str]) -> None:
+        """These columns become HEADER and CELL, and their flags, if each has one to its right, CELL+1."""
+        names = list(self.columns)
+        following = dict(zip(names, [*names[1:], ""], strict=True))
+        right = [self.columns.get(following[name]) for name in headers]
+        flags = [one for one in right if one and one.name not in headers and len(one.values) <= 12]
+        flags = flags if len(flags) == len(headers) > 1 else []
+        values = [self.columns.pop(name) for name in headers]
+        self.flag_names = [self.columns.pop(flag.name).name for flag in flags]
+        long = {name: [column.texts] * len(values) for name, column in self.columns.items()}
+        long[HEADER] = [pl.repeat(headers[one.name], len(one.texts), eager=True) for one in values]
+        long[CELL] = [one.texts for one in values]
+        long |= {f"{CELL}+1": [flag.texts for flag in flags]} if flags else {}
+        self.columns = {name: Column(name, pl.concat(parts), values[0].mark) for name, parts in long.items()}
+
+    def shown(self, flag: str) -> str:
+        """What the user calls a flag that stands for several columns."""
+        return re.sub(r"(?<=.)#\d+$", "", self.flag_names[0] if flag == f"{CELL}+1" else flag)
+
+    def settle_decimal_mark(self, stated: str | None) -> None:
+        numeric = [
+            one.values for one in self.columns.values() if one.mostly(r"^[-+−]?[\d.,' \u00a0\u202f]+$")
+        ]
+        try:
+            mark = stated or decimal_mark(numeric, self.usual_mark)
+        except UnstatedError as error:
+            raise QuestionError(f"{str(error).partition(';')[0]}; give --decimal") from None
+        if stated or mark == ",":
+            self.files["decimal"] = mark
+        self.columns = {name: Column(name, column.texts, mark) for name, column in self.columns.items()}
+
+
+def load(path: Path, hints: Hints) -> Sample:
+    name = path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
+    files: dict[str, Any] = {"pattern": "*" + glob.escape(name.suffix.lower())}
+    if hints.encoding:
+        files["encoding"] = hints.encoding
+    if hints.header:
+        files["header"] = [name.strip() for name in hints.header.split(",")]
+    if hints.sheets:
+        files["sheets"] = list(hints.sheets)
+    try:
+        Files(time="", **files)
+    except ValueError as error:
+        raise QuestionError(f"--encoding: {error}") from None
+    file = TableFile(
+        path, hints.encoding or "utf-8", files.get("header", ()), hints.decimal, "--header", hints.sheets
+    )
+    try:
+        return _read(file, files, hints)
+    except EncodingError:
+        raise QuestionError(
+            f"this is not text in {file.encoding}; give --encoding, such as cp1252 or utf-16"
+        ) from None
+    except EmptyError:
+        raise QuestionError("there are no rows below a header") from None
+
+
+def _read(file: TableFile, files: dict[str, Any], hints: Hints) -> Sample:
+    if file.kind == "json" and (records := _records_path(file)):
+        file, files["records"] = replace(file, records=records), records
+    try:
+        return _sample(file, files)
+    except HeaderlessError as error:
+        names = [f"column{number}" for number in range(1, len(error.row) + 1)]
+        if not hints.no_header:
+            raise QuestionError(
+                f"the first row looks like data, not like a header: {listed(error.row)}. Name its "
+                f"{len(names)} columns with --header NAME,NAME,... or give --no-header to number them"
+            ) from None
+        return _sample(replace(file, header=names), files | {"header": names})
+
+
+def _records_path(file: TableFile) -> str:
+    """Where the rows are in a file that is one object, as the answers of web services are."""
+    small = Path(str(file.path)).stat().st_size < 20_000_000
+    with suppress(ColumnError):
+        if small and isinstance(document := file.document(), dict):
+            arrays = dict(_arrays(document, ""))
+            return max(arrays, key=arrays.__getitem__, default="")
+    return ""
+
+
+def _arrays(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, int]]:
+    for name, value in record.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            yield prefix + name, len(value)
+        elif isinstance(value, dict) and prefix.count(".") < 3:
+            yield from _arrays(value, f"{prefix}{name}.")
+
+
+def _sample(file: TableFile, files: dict[str, Any]) -> Sample:
+    sample, frames = Sample({}, files), {}
+    room = MAX_CELLS
+    with closing(file.tables()) as tables:
+        for table in tables:
+            if room <= 0:
+                break
+            frames[table.sheet] = frame = _frame(sample, _pieces(table), room)
+            room -= frame.height * frame.width
+    if not any(map(len, frames.values())):
+        raise EmptyError
+    table_ = _joined(sample, frames)
+    if room <= 0:
+        sample.notes.append(f"Only the first {len(table_):,} rows were looked at; `check` reads them all.")
+    for cells in table_:
+        column = Column.of(cells.name, cells)
+        if len(column.values) or not cells.name.startswith("#"):
+            sample.columns[cells.name] = column
+    return sample
+
+
+def _pieces(table: Table) -> Iterator[Rows]:
+    return table.rows(table.header.labels()) if table.header.names else iter(())
+
+
+def _frame(sample: Sample, pieces: Iterable[Rows], room: int) -> pl.DataFrame:
+    frames: list[pl.DataFrame] = []
+    for rows in pieces:
+        sample.usual_mark = rows.usual_mark
+        whole = ~pl.int_range(len(rows.places), eager=True).is_in(list(rows.faults))
+        if not frames and rows.faults and not whole.any():
+            raise QuestionError(f"no row fits the header; in {rows.place(0)}, {rows.faults[0]}")
+        frames.append(
+            pl.DataFrame({n: Column.of(n, cells).texts for n, cells in rows.cells.items()}).filter(whole)
+        )
+        if (room := room - len(whole) * len(rows.cells)) <= 0:
+            break
+    return pl.concat(frames) if frames else pl.DataFrame()
+
+
+def _joined(sample: Sample, frames: dict[str, pl.DataFrame]) -> pl.DataFrame:
+    """The largest sheet, and all that have most of its columns."""
+    if "" in frames:
+        return frames[""]
+    main = max(frames.values(), key=lambda frame: frame.height * frame.width)
+    spellings = {loose(name): name for name in main.columns}
+    alike = {}
+    for sheet, frame in frames.items():
+        shared = _respelled(frame.columns, main.columns, spellings)
+        if len(frame) and 2 * len(shared) > main.width:
+            alike[sheet] = frame.select([frame[n].alias(s) for n, s in shared.items()])
+            sample.partial |= set(main.columns) - set(shared.values())
+    if len(frames) > 1:
+        others = [sheet for sheet in frames if sheet not in alike]
+        sample.notes.append(
+            f"Sheets read: {listed(alike)}."
+            + (f" With other columns, and passed over: {listed(others)}." if others else "")
+            + " --sheet chooses."
+        )
+    named = (frame.with_columns(pl.lit(sheet).alias(SHEET)) for sheet, frame in alike.items())
+    return pl.concat(named if len(alike) > 1 else alike.values(), how="diagonal")
+
+
+def _respelled(names: Sequence[str], main: Sequence[str], spellings: dict[str, str]) -> dict[str, str]:
+    found = {name: name if name in main else spellings.get(loose(name)) for name in names}
+    once = {spelling: name for name, spelling in reversed(found.items()) if spelling}
+    return {name: spelling for spelling, name in reversed(once.items())}

@@ -1,0 +1,208 @@
+"""Takes a sample through its time, its series and its quantities, to the outline of a pack."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from streamapp.authoring.sample import levels
+from streamapp.authoring.sample.columns import Column
+from streamapp.authoring.sample.fields import Quantity, find_quantities
+from streamapp.authoring.sample.flags import stated_valid
+from streamapp.authoring.sample.hints import Hints, QuestionError, listed
+from streamapp.authoring.sample.loading import Sample, load
+from streamapp.authoring.sample.series import Series, find_series
+from streamapp.authoring.sample.timing import (
+    Clock,
+    clocks,
+    ends_periods,
+    find_time,
+    is_calendar_part,
+)
+from streamapp.authoring.sample.values import plausible_range
+from streamapp.authoring.scaffold import EVENTS, FieldOutline, Outline
+from streamapp.domains.mappings import CELL, HEADER, SHEET, RowMapping
+from streamapp.errors import StreamappError
+from streamapp.sources.files.cells import is_any, joined_key
+from streamapp.sources.files.rows import loose
+from streamapp.sources.files.timestamps import looks_like_date
+from streamapp.sources.files.wide import time_columns
+from streamapp.times import Duration
+
+_LOCAL_MIDNIGHT = r"00:00(:00)? ?[+-](0[1-9]|1)"
+
+
+def outline(path: Path, hints: Hints) -> Outline:
+    try:
+        RowMapping(time="", timezone=hints.timezone, time_format=hints.time_format or "auto")
+    except ValueError as error:
+        raise StreamappError(
+            f"--{'timezone' if 'timezone' in str(error) else 'time-format'}: {error}"
+        ) from None
+    try:
+        return _outline(load(path, hints), hints, path.stem)
+    except QuestionError as question:
+        raise StreamappError(f"{path}: {question}") from None
+
+
+def _outline(sample: Sample, hints: Hints, file_name: str) -> Outline:
+    if not hints.column_per_entity:
+        _unpivot_times(sample, hints)
+    clock, times = find_time(sample, hints)
+    sample.settle_decimal_mark(hints.decimal)
+    calendar = _drop_calendar(sample, hints)
+    if hints.column_per_entity:
+        times = _unpivot_entities(sample, times)
+    valid = stated_valid(sample, hints)
+    times = _keep_valid(sample, times, valid)
+    series = find_series(sample, times, hints, clock.has_no_hours, file_name)
+    quantities = find_quantities(sample, series, hints, valid)
+    times = _shift_to_starts(sample, clock, times, series, hints)
+
+    fields = [(_field(quantity, sample), quantity.numbers) for quantity in quantities]
+    if series.events:
+        count = FieldOutline(EVENTS), pl.repeat(1.0, len(times), eager=True)
+        fields.insert(0 if hints.target == EVENTS else len(fields), count)
+    target = fields[0][0]
+    if lacking := sample.partial.intersection([target.column, *series.columns]):
+        raise QuestionError(
+            f"some sheets have no column {listed(lacking)}; name it alike in all, or give --sheet"
+        )
+    keys = [sample.columns[name].texts for name in series.key] or [pl.repeat("", len(times), eager=True)]
+    table = pl.DataFrame({"time": times, "key": joined_key(keys)})
+    window, zone = _window(table, series, clock, hints), hints.timezone or "UTC"
+    local_days = window % levels.DAY_S == 0 and zone != "UTC"
+    table = table.with_columns(**{str(place): numbers for place, (_, numbers) in enumerate(fields)})
+    found = levels.thresholds(table, target.label, window, zone if local_days else "UTC", series.events)
+    outlines = [replace(one, high=high) for (one, _), high in zip(fields, found.high, strict=True)]
+    return Outline(
+        files=sample.files,
+        key=series.key,
+        kind=_kind([sample.columns[name] for name in series.key if name not in (HEADER, SHEET)]),
+        parameter=series.parameter,
+        fields=outlines,
+        bounds=found.bounds,
+        surge=found.surge,
+        unused=_leave_out(sample, series, outlines, calendar),
+        window=window,
+        timezone=zone,
+        local_days=local_days,
+        events=series.events,
+        blended=series.blended,
+        notes=list(dict.fromkeys(sample.notes)),
+    )
+
+
+def _drop_calendar(sample: Sample, hints: Hints) -> list[str]:
+    stated = [loose(name) for names in (hints.key, hints.target) for name in (names or "").split(",")]
+    parts = [
+        name for name, one in sample.columns.items() if is_calendar_part(one) and loose(name) not in stated
+    ]
+    return [sample.columns.pop(name).name for name in parts]
+
+
+def _unpivot_times(sample: Sample, hints: Hints) -> None:
+    """Columns that are named by times are one quantity, unless the rows have times of day of their own."""
+    named = time_columns(sample.columns)
+    # H1 and H2 may be sensors, and so may 1 to 24.
+    spelled_out = [name for name in named if ":" in name or looks_like_date(name)]
+    if len(spelled_out) < 2:
+        others = clocks([one for name, one in sample.columns.items() if name not in named], hints.time_format)
+        beyond = any(name.isdigit() and name not in named for name in sample.columns)
+        if len(named) < 23 or beyond or not all(one.has_no_hours for one in others):
+            return
+    sample.unpivot(named)
+    sample.notes.append(f"The columns {next(iter(named))} to {list(named)[-1]} are read as times.")
+
+
+def _unpivot_entities(sample: Sample, times: pl.Series) -> pl.Series:
+    entities = [
+        name
+        for name, one in sample.columns.items()
+        if (one.numbers is not None or not len(one.values))
+        and not (one.is_flag or one.names_parameter or name.startswith(("#", "<")))
+        and one.words not in (["total"], ["sum"], ["id"])
+    ]
+    if not entities:
+        raise QuestionError("--column-per-entity: there is no column of numbers")
+    sample.unpivot(dict(zip(entities, entities, strict=True)))
+    return pl.concat([times] * len(entities))
+
+
+def _keep_valid(sample: Sample, times: pl.Series, valid: dict[str, list[str]]) -> pl.Series:
+    """A flag voids the values that it speaks of. Any other column under --valid chooses whole rows."""
+    for name, values in valid.items():
+        rows = is_any(sample.columns[name].texts, values)
+        if not sample.columns[name].is_flag:
+            if not rows.any():
+                raise QuestionError(
+                    f"--valid: {name} is never that; it is {listed(sample.columns[name].values)}"
+                )
+            sample.files.setdefault("valid", {})[name] = values
+            sample.keep(rows)
+            times = times.filter(rows)
+    return times
+
+
+def _shift_to_starts(
+    sample: Sample, clock: Clock, times: pl.Series, series: Series, hints: Hints
+) -> pl.Series:
+    period = hints.time_ends
+    if period is None and ends_periods(clock) and not series.events:
+        period = Duration(round(series.step_s))
+        sample.notes.append(
+            f"Its days run up to 24:00, so each time is read as the end of a period of {period}; "
+            "--time-ends 0s reads it as it stands."
+        )
+    elif period is None and {"end", "ending"}.intersection(word for one in clock.parts for word in one.words):
+        sample.notes.append("If each time ends a period, give its length with --time-ends.")
+    if period:
+        sample.files["time_ends"] = str(period)
+    return times - (period or 0) * 1_000_000
+
+
+def _kind(key: list[Column]) -> str:
+    return next((one.name for one in [*(one for one in key[::-1] if one.names_entity), *key]), "")
+
+
+def _field(quantity: Quantity, sample: Sample) -> FieldOutline:
+    return FieldOutline(
+        label=quantity.label,
+        column=quantity.column.name,
+        parameter=quantity.parameter,
+        unit=quantity.unit,
+        valid_range=plausible_range(quantity.numbers),
+        missing=quantity.missing,
+        flag=quantity.flag,
+        optional=quantity.column.name in sample.partial,
+    )
+
+
+def _leave_out(sample: Sample, series: Series, fields: list[FieldOutline], calendar: list[str]) -> list[str]:
+    """The unused columns. Those that could pass for entities, or that `check` would doubt, are skipped."""
+    used = {*series.columns, *(one.column for one in fields), *sample.files.get("valid", ()), HEADER, SHEET}
+    used |= {f"{CELL}+1", *(one.flag["column"] for one in fields if one.flag)}
+    unused = [one for one in sample.columns.values() if one.name not in used]
+    wide = HEADER in series.key
+    skipped = [*sample.files.pop("skip_columns", ()), *(calendar if wide else ())]
+    skipped += [
+        one.name for one in unused if wide or one.names_parameter or (series.blended and not one.is_quantity)
+    ]
+    if wide and not any(one.flag for one in fields):
+        skipped += sample.flag_names
+    if skipped:
+        sample.files["skip_columns"] = skipped
+    return [*calendar, *(one.name for one in unused if not one.is_units)]
+
+
+def _window(table: pl.DataFrame, series: Series, clock: Clock, hints: Hints) -> Duration:
+    if hints.window:
+        return hints.window
+    if series.events:
+        return Duration(levels.DAY_S) if clock.has_no_hours else levels.window_for_events(table)
+    window = levels.window_for_readings(series.step_s)
+    if window >= levels.DAY_S and not hints.timezone and clock.texts.str.contains(_LOCAL_MIDNIGHT).any():
+        raise QuestionError(
+            "its days begin at a local midnight; give --timezone, so that windows follow them"
+        )
+    return window

@@ -1,0 +1,174 @@
+"""Finds the header of a table, and columns in it."""
+
+import csv
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from typing import Literal
+
+from streamapp.domains.references import unknown
+from streamapp.domains.units import is_unit
+from streamapp.sources.files.rows import loose
+from streamapp.sources.files.timestamps import TIME_NAME, looks_like_date
+
+SEPARATORS = ",;\t|"
+
+_NUMBERED = re.compile(r"(?P<name>.*)(?P<sign>[#+])(?P<number>[1-9]\d{0,4})", re.DOTALL)
+_NUMBER = re.compile(r"[-+−]?[\d.,]*\d([eE][-+]?\d+)?")
+# A header may have this many other rows, such as units or the names of groups, between it and the data.
+_HEADER_REACH = 5
+
+
+class NotInHeaderError(Exception):
+    """A column is not there, or is there twice."""
+
+
+class Header:
+    """Column names. A repeated one is told by `Status#2`, a blank one by `#4`, and a neighbour by `Ozone+1`.
+
+    >>> header = Header(["", "Ozone", "Status", "NO2", "Status"])
+    >>> header.labels()
+    ['#1', 'Ozone', 'Status#1', 'NO2', 'Status#2']
+    >>> header.places("status#2"), header.places("ozone+1"), header.places("Status")
+    ([4], [2], [2, 4])
+    """
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = [name.strip() for name in names]
+        self._exact: dict[str, list[int]] = defaultdict(list)
+        self._loose: dict[str, list[int]] = defaultdict(list)
+        for place, name in enumerate(self.names):
+            self._exact[name].append(place)
+            self._loose[loose(name)].append(place)
+
+    def places(self, column: str) -> list[int]:
+        """Where a column is: spelled exactly so, or else loosely."""
+        if found := self._exact.get(column) or self._loose.get(loose(column)):
+            return found
+        if not (parts := _NUMBERED.fullmatch(column)):
+            return []
+        number = int(parts["number"])
+        if parts["sign"] == "+":
+            return [at + number for at in self.places(parts["name"]) if at + number < len(self.names)]
+        places = self._loose.get(loose(parts["name"]), []) if parts["name"] else range(len(self.names))
+        return list(places[number - 1 : number])
+
+    def labels(self) -> list[str]:
+        """What to call each column, so that `places` finds it alone."""
+        return [self._label(place, name) for place, name in enumerate(self.names)]
+
+    def without(self, columns: Collection[str]) -> list[str]:
+        """The labels of all other columns."""
+        taken = {place for column in columns for place in self.places(column)}
+        return [label for place, label in enumerate(self.labels()) if place not in taken]
+
+    def _label(self, place: int, name: str) -> str:
+        if not name:
+            return f"#{place + 1}"
+        return name if len(self._exact[name]) == 1 else f"{name}#{self._loose[loose(name)].index(place) + 1}"
+
+    def locate(self, columns: Collection[str], optional: Collection[str]) -> dict[str, int]:
+        found = {}
+        for column in columns:
+            places = self.places(column)
+            if len(places) > 1:
+                raise NotInHeaderError(
+                    f"it has {len(places)} columns called {column!r}; say which, like {column + '#2'!r}"
+                )
+            if places:
+                found[column] = places[0]
+            elif column not in optional:
+                raise NotInHeaderError(
+                    unknown("", "column", column, [n[:60] for n in self.names if n]).message
+                )
+        return found
+
+
+def split(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+
+
+def guess_separator(lines: Sequence[str]) -> str:
+    """That which sets the most numbers and dates free, since a decimal comma splits rows evenly too.
+
+    >>> guess_separator(["2025-03-14;1,5;2,5"]), guess_separator(["2025 03 14  1.5"])
+    (';', ' ')
+    """
+
+    def merit(separator: str) -> tuple[int, int]:
+        rows = [row for line in lines if len(row := split(line, separator)) > 1]
+        return sum(_kind(cell) in ("number", "date") for row in rows for cell in row), len(rows)
+
+    best = max(SEPARATORS, key=merit)
+    return " " if not merit(best)[0] and merit(" ")[0] else best
+
+
+def named_row(rows: Sequence[Sequence[str]], known: Collection[str]) -> tuple[int, int]:
+    """How many of these columns the best row names, and the first row that does."""
+    wanted = {loose(column) for column in known}
+    wanted |= {loose(parts["name"]) for parts in map(_NUMBERED.fullmatch, known) if parts and parts["name"]}
+    counts = [len(wanted.intersection(map(loose, row))) for row in rows] or [0]
+    return max(counts), counts.index(max(counts))
+
+
+def guess_header(rows: Sequence[Sequence[str]]) -> int | None:
+    """The fullest row just above the data, or None if the data has nothing like a header above it.
+
+    >>> guess_header([["Site", "Elm"], ["time", "dust"], ["", "µg/m³"], ["2025-03-14", "5"]])
+    1
+    """
+    kinds = {at: found for at, row in enumerate(rows) if set(found := list(map(_kind, row))) - {"blank"}}
+    if not kinds:
+        return None
+    first = _first_data(kinds)
+    if first is None:
+        return max(kinds, key=lambda at: _filled(kinds[at]))
+    width = len(kinds[first])
+    above = [at for at in kinds if at < first][-_HEADER_REACH:]
+    above = [at for at in above if 2 * _filled(kinds[at]) >= _filled(kinds[first]) and len(kinds[at]) > 1]
+
+    def merit(at: int) -> tuple[bool, float, bool, int]:
+        names = {cell.strip() for cell in rows[at]} - {""}
+        fits = len(kinds[at]) >= width - 1 and not _filled(kinds[at][width:])
+        values = kinds[at].count("number") + kinds[at].count("date") + sum(map(is_unit, names))
+        return fits, len(names) - values / 2, any(TIME_NAME.search(loose(name)) for name in names), at
+
+    return max(above, key=merit, default=None)
+
+
+_Kind = Literal["blank", "number", "date", "text"]
+
+
+def _kind(cell: str) -> _Kind:
+    if not (text := cell.strip()):
+        return "blank"
+    return "date" if looks_like_date(text) else "number" if _NUMBER.fullmatch(text) else "text"
+
+
+def _filled(kinds: Sequence[_Kind]) -> int:
+    return len(kinds) - kinds.count("blank")
+
+
+def _first_data(kinds: dict[int, list[_Kind]]) -> int | None:
+    """The first row that is like the last ones. Their first column of dates, or of numbers, tells."""
+    body = list(kinds.values())[len(kinds) * 2 // 3 :]
+    widths = Counter(map(len, body))
+    width = max(widths, key=lambda width: (widths[width], width))
+    columns = zip(*(row for row in body if len(row) == width), strict=True)
+    usual = [max(("date", "number", "text", "blank"), key=column.count) for column in columns]
+    telling: _Kind = "date" if "date" in usual else "number"
+    if telling not in usual:
+        return None
+    at = usual.index(telling)
+    alike = [place for place, row in kinds.items() if len(row) >= width - 1 and row[at : at + 1] == [telling]]
+    # A line of a title, like "Exported, 2025-03-14", has no numbers where the data has.
+    numbers = [place for place, kind in enumerate(usual) if kind == "number"]
+    sure = next(
+        (place for place in alike if any(kinds[place][n : n + 1] == ["number"] for n in numbers)), alike[0]
+    )
+    while sure - 1 in alike:
+        sure -= 1
+    return sure
