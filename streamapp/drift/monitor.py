@@ -1,6 +1,7 @@
 """Turns detections into the drift and episode records of one stream."""
 
 from collections.abc import Collection, Mapping
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from streamapp.reasoning import Materialisation
 from streamapp.records import Drift, Evidence, LearnerRecord, record_id
 from streamapp.records.drift import MAX_ENTITIES
 from streamapp.state import State
+from streamapp.state.arrays import median
 from streamapp.state.versions import StageFormat
 from streamapp.times import to_datetime
 from streamapp.usual import Outlook
@@ -63,6 +65,9 @@ class DriftMonitor:
         limit = len(kinds) * self._pack.limits.entities + len(self._pack.groups)
         self._detector = Detector(domain.reasoner, self._pack.drift, ignored, limit)
         self._situations = set(map(self._pack.iri, self._pack.usual.situations))
+        self._individual = lru_cache(2 * self._pack.limits.entities)(
+            partial(self._pack.individual, self._pack.target.kind)
+        )
         self._words = Wording(domain)
         self.surprises = SurpriseMeter(domain)
         self.episodes = Episodes(stream, self._pack.drift.calm, self._words.name)
@@ -104,8 +109,8 @@ class DriftMonitor:
         sizes = np.where(np.abs(found.own) >= NAMED_SURPRISE * least, gone, 0)
         if abs(found.stream) >= least:
             along = found.total * np.sign(found.stream)
-            sizes = np.where(along >= min(WITH_THE_STREAM, np.median(along)), found.total, 0)
-        iris = [self._pack.individual(self._pack.target.kind, entity) for entity in outlook.entities]
+            sizes = np.where(along >= min(WITH_THE_STREAM, float(median(along))), found.total, 0)
+        iris = [*map(self._individual, outlook.entities)]
         unusual = {iris[row]: float(sizes[row]) for row in np.flatnonzero(sizes).tolist()}
         explained = {iris[row] for row in np.flatnonzero(found.as_usual).tolist()} - unusual.keys()
         # A group's classes follow its entities through the day.
@@ -138,7 +143,8 @@ class DriftMonitor:
         # Each entity that the summary names has its strongest evidence in the record.
         rest = [move for iri in dict.fromkeys([*named, *ranked]) for move in moves[iri][iri in named :]]
         shown = [*(moves[iri][0] for iri in named), *rest][:most]
-        shown.sort(key=lambda move: [*named, *ranked].index(move.fact.subject))
+        order = [*named, *ranked]
+        shown.sort(key=lambda move: order.index(move.fact.subject))
         story = Story(self._domain, self._words, lifted, outlook)
         return Drift(
             id=record_id("drift", self._stream, lifted.window_start),

@@ -1,10 +1,10 @@
 """The learner as the pipeline sees it: a reasoned snapshot in, forecasts with their reasons out."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from streamapp.compiled import load_kernels
 from streamapp.domains.domain import Domain
 from streamapp.domains.resolved import Settings
 from streamapp.errors import StreamappError
@@ -13,15 +13,10 @@ from streamapp.learning.embedding.batches import Batch, Batcher
 from streamapp.learning.features.maker import FeatureMaker
 from streamapp.learning.learner import Learner
 from streamapp.learning.models import network
-from streamapp.learning.predictions import PredictionWriter
+from streamapp.learning.predictions import PredictionWriter, Ranking
 from streamapp.learning.scoring.skill import macro_f1
 from streamapp.learning.task import Task
-from streamapp.records import (
-    HorizonScore,
-    Observed,
-    Prediction,
-    WeightedEntailment,
-)
+from streamapp.records import HorizonScore, Observed, Prediction
 from streamapp.state import State
 from streamapp.state.versions import StageFormat
 from streamapp.usual import KnownAhead, Outlook, Outlooks
@@ -73,9 +68,7 @@ class Forecaster:
         except StreamappError as error:
             raise StreamappError(f"{pack.path}: learning.model: {error}") from None
         self._writer = PredictionWriter(domain, stream, self.learner, self.batcher.viewer, outlooks)
-        self._describe = lru_cache(4 * pack.learning.vocabulary)(self.batcher.viewer.describe)
-        self._weighed: tuple[bytes, list[str]] = b"", []
-        self._ranking: list[dict[int, WeightedEntailment]] = []
+        load_kernels()
 
     @property
     def restorable(self) -> bool:
@@ -85,14 +78,17 @@ class Forecaster:
     def step(self, batch: Batch | None, outlook: Outlook | None) -> Step:
         """Learns from the labels that this window brings, then forecasts from it."""
         if batch is None or outlook is None:
-            return Step([], {}, self._scores(self._ranked()))
+            return Step([], {}, self._scores(self._writer.ranking()))
         forecasts = self.learner.step(batch, lambda: self._writer.nameable(batch.entities))
-        levels = np.searchsorted(self.learner.task.bounds, batch.values).tolist()
+        names, levels = (
+            self._pack.target.levels,
+            np.searchsorted(self.learner.task.bounds, batch.values).tolist(),
+        )
         observed = {
-            entity: Observed(self._pack.target.levels[level], value)
+            entity: Observed(names[level], value)
             for entity, level, value in zip(batch.entities, levels, batch.values.tolist(), strict=True)
         }
-        ranking = self._ranked()
+        ranking = self._writer.ranking()
         predictions = self._writer.write(batch, outlook, forecasts, ranking)
         return Step(predictions, observed, self._scores(ranking))
 
@@ -108,22 +104,7 @@ class Forecaster:
     def adapt(self, state: State, before: Settings) -> None:
         adapt_learner(self.learner, self.batcher, state, before, self.settings)
 
-    def _ranked(self) -> list[dict[int, WeightedEntailment]]:
-        """For each horizon, the vocabulary by column, weightiest first."""
-        embedder = self.learner.embedder
-        weighed = embedder.weights.tobytes(), embedder.vocabulary.terms()
-        if weighed != self._weighed:
-            self._weighed, texts = weighed, [self._describe(term) for term in weighed[1]]
-            self._ranking = [
-                {
-                    column: WeightedEntailment(texts[column], round(float(weights[column]), 4))
-                    for column in np.argsort(-weights[: len(texts)], kind="stable").tolist()
-                }
-                for weights in embedder.weights
-            ]
-        return self._ranking
-
-    def _scores(self, ranking: list[dict[int, WeightedEntailment]]) -> list[HorizonScore]:
+    def _scores(self, ranking: Ranking) -> list[HorizonScore]:
         skill, scores = self.learner.skill, []
         for horizon, horizon_s in enumerate(self._pack.target.horizons):
             total = float(skill.recent[horizon].sum())
@@ -135,7 +116,7 @@ class Forecaster:
                     persistence_macro_f1=round(macro_f1(skill.persistence[horizon]), 4) if total else None,
                     brier=round(float(skill.squared_error[horizon]) / total, 4) if total else None,
                     coverage=skill.coverage(horizon),
-                    top_weights=list(ranking[horizon].values())[:TOP_WEIGHTS],
+                    top_weights=ranking.entailments[horizon][:TOP_WEIGHTS],
                 )
             )
         return scores

@@ -1,20 +1,19 @@
 """Test-then-train with delayed labels, on arrays."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamapp.domains.learning import Learning
 from streamapp.learning.blending.calibration import Calibration
-from streamapp.learning.blending.distribution import Distribution, Mixer
-from streamapp.learning.blending.effects import Circumstances
+from streamapp.learning.blending.distribution import Mixer
+from streamapp.learning.blending.effects import Circumstances, Counterfactuals
 from streamapp.learning.blending.plain import plain_forecast
 from streamapp.learning.embedding.batches import Batch
-from streamapp.learning.embedding.consistency import sample_weights
 from streamapp.learning.embedding.embedder import Embedder
 from streamapp.learning.embedding.memory import Memory, Samples
-from streamapp.learning.models.local import LocalModel, Scenarios
+from streamapp.learning.models.local import LocalModel
 from streamapp.learning.models.online import OnlineModel, ReplayedNetwork
 from streamapp.learning.models.plugin import PluginModel
 from streamapp.learning.scoring.skill import Skill
@@ -24,10 +23,10 @@ from streamapp.state import State
 from streamapp.state.arrays import Bools, Floats, Ints, Random, Stored
 from streamapp.usual.scales import compress
 
-PRECEDENTS = 2
 CIRCUMSTANCES = 3
 LATEST_VIEWS = 32
 CHUNK = 64
+"""Entities that are forecast together. Their arrays fit the processor's cache."""
 YOUNG_WINDOWS = 720
 UNPROVEN_SHARE = 0.05
 """A young stream's models are unproven while persistence has more than this share of the blend."""
@@ -97,6 +96,7 @@ class Learner(Stored):
         )
         self._mixer, self.calibration = Mixer(task, settings.knee), Calibration(task.horizons)
         self.skill = Skill(len(task.horizons), task.levels)
+        self._levels = np.arange(task.levels, dtype=np.float32)
         self.steps = 0
         self.refit_due = 0
         self.waiting: dict[int, Waiting] = {}
@@ -112,17 +112,15 @@ class Learner(Stored):
             self.embedder.make_room(self.memory)
         samples = self.embedder.embed(batch)
         order = random.permutation(len(samples))
-        latest = samples[order[:LATEST_VIEWS]]
+        latest = samples.take(order[:LATEST_VIEWS])
 
         self.online.learn(self._take_outcomes(batch, samples), latest, random)
         if refitting:
             self._refit(latest, random)
 
-        named = nameable() if nameable else None
-        chunks = [slice(start, start + CHUNK) for start in range(0, len(samples), CHUNK)]
-        parts = [self._forecast(samples[chunk], None if named is None else named[chunk]) for chunk in chunks]
-        candidates, *rest = (np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True))
-        labels = self._labels(batch, candidates[:, :, -1], expected=rest[0])
+        shares = self._shares()
+        candidates, *rest = self._forecast_all(samples, nameable() if nameable else None, shares)
+        labels = self._labels(batch, candidates[:, :, -1], rest[0], shares)
         forecasts = Forecasts._make([labels, candidates, *rest, samples["bag"]])
         self._remember(batch, samples, order[: self.memory.per_window], forecasts, random)
         self.steps += 1
@@ -140,11 +138,11 @@ class Learner(Stored):
         if self._settings.model:
             self.refit_due = self.steps
 
-    def _labels(self, batch: Batch, probabilities: Floats, expected: Floats) -> Ints:
+    def _labels(self, batch: Batch, probabilities: Floats, expected: Floats, shares: Floats) -> Ints:
         """Favouring rare levels pays only once the probabilities can be trusted."""
         settings = self._settings
         labels = self.skill.decide(probabilities, settings.decision, settings.warm_up)
-        young = (self.skill.windows < YOUNG_WINDOWS) & (self._shares()[1] > UNPROVEN_SHARE)
+        young = (self.skill.windows < YOUNG_WINDOWS) & (shares[1] > UNPROVEN_SHARE)
         if settings.decision == "likeliest" or not young.any():
             return labels
         plain = plain_forecast(batch, self.task.columns, compress(expected, settings.knee))
@@ -153,112 +151,90 @@ class Learner(Stored):
     def _take_outcomes(self, batch: Batch, now: Samples) -> list[Ints]:
         """Gives waiting samples their labels and scores their forecasts. Returns their rows by horizon."""
         places = {entity: place for place, entity in enumerate(batch.entities)}
-        remembered, names, fresh = self.memory.samples, self.memory.entities, []
+        names, levels, values, fresh = self.memory.entities, now["level"], now["value"], list[Ints]()
+        befores, outcomes, results = (self.memory.samples[name] for name in ("level", "outcome", "result"))
         for horizon, distance in enumerate(self.task.horizons):
             waiting = self.waiting.get(batch.window - distance)
-            if waiting and UNFORECAST in waiting.labels[horizon]:
-                waiting = None
-            rows = waiting.rows if waiting else np.zeros(0, np.int64)
-            found = np.array([places.get(names[row], -1) for row in rows.tolist()], np.int64)
-            present = found >= 0
-            rows, found = rows[present], found[present]
+            if not waiting or UNFORECAST in waiting.labels[horizon].tolist():
+                fresh.append(np.zeros(0, np.int64))
+                continue
+            sought = [places.get(names[row], -1) for row in waiting.rows.tolist()]
+            found = np.array(sought, np.int64)
+            present = np.flatnonzero(found >= 0) if -1 in sought else slice(None)
+            rows, found = waiting.rows[present], found[present]
             fresh.append(rows)
-            if waiting and len(rows):
-                remembered["outcome"][rows, horizon] = truth = now["level"][found]
-                remembered["result"][rows, horizon] = now["value"][found]
+            if len(rows):
+                outcomes[rows, horizon] = truth = levels[found]
+                results[rows, horizon] = values[found]
                 candidates = waiting.probabilities[horizon, present].swapaxes(0, 1)
-                self.skill.score(
-                    horizon, truth, remembered["level"][rows], waiting.labels[horizon, present], candidates
-                )
-                outcomes = batch.values[found], waiting.intervals[horizon, present]
-                self.calibration.learn(horizon, *outcomes)
-                self.skill.score_intervals(horizon, *outcomes)
+                self.skill.score(horizon, truth, befores[rows], waiting.labels[horizon, present], candidates)
+                judged = batch.values[found], waiting.intervals[horizon, present]
+                self.calibration.learn(horizon, *judged)
+                self.skill.score_intervals(horizon, *judged)
         return fresh
 
     def _refit(self, latest: Samples, random: Random) -> None:
         settings = self._settings
         chosen = self.memory.choose(settings.samples, settings.kappa, self.embedder.fitting(latest), random)
-        sizes = [len(rows) for rows in chosen]
-        padded = np.zeros((len(chosen), max(sizes)), np.int64)
-        for horizon, rows in enumerate(chosen):
-            padded[horizon, : len(rows)] = rows
-        stacked = self.memory.samples.take(padded)
-        samples = [rows[:size] for rows, size in zip(stacked, sizes, strict=True)]
+        samples = [self.memory.samples.take(rows) for rows in chosen]
         for horizon, own in enumerate(samples):
             self.embedder.learn(horizon, own, random)
-        inputs = [x[:size] for x, size in zip(self.embedder.inputs(stacked), sizes, strict=True)]
-        self.local.refit(
-            samples, inputs, [[self.memory.entities[row] for row in rows.tolist()] for rows in chosen]
-        )
+        padded = np.zeros((len(chosen), max(map(len, chosen))), np.int64)
+        for horizon, rows in enumerate(chosen):
+            padded[horizon, : len(rows)] = rows
+        x, names = self.embedder.inputs(self.memory.samples, padded), self.memory.entities
+        inputs = [x[horizon, : len(rows)] for horizon, rows in enumerate(chosen)]
+        self.local.refit(samples, inputs, [[names[row] for row in rows.tolist()] for rows in chosen])
         self.circumstances.refit(inputs)
         self.online.refit(chosen, latest, random)
         # A young stream's memory grows too fast to wait for.
         self.refit_due = self.steps + min(settings.refit, 1 + self.steps // 16)
 
-    def _forecast(self, samples: Samples, nameable: Bools | None) -> tuple[Floats | Ints, ...]:
+    def _forecast_all(self, samples: Samples, nameable: Bools | None, shares: Floats) -> Sequence[Any]:
         """The arrays of Forecasts, from `candidates` to `excess`."""
-        settings, local = self._settings, self.local
-        x = self.embedder.inputs(samples[None])
-        online = self.online.predict(x)
-        samples["guess"] = self._guess(online).T
+        if len(samples) <= CHUNK:
+            return self._forecast(samples, nameable, shares)
+        # Equal views that stand together share one search for their neighbours.
+        order, arrays = np.lexsort([samples["core"], *np.packbits(samples["bag"], axis=1).T]), list[Any]()
+        for start in range(0, len(order), CHUNK):
+            places = order[start : start + CHUNK]
+            chunk = samples.take(places)
+            parts = self._forecast(chunk, None if nameable is None else nameable[places], shares)
+            samples["guess"][places] = chunk["guess"]
+            arrays = arrays or [np.empty((len(p), len(order), *p.shape[2:]), p.dtype) for p in parts]
+            for array, part in zip(arrays, parts, strict=True):
+                array[:, places] = part
+        return arrays
 
-        consistencies = self.embedder.consistency(samples, local.dense_bags, local.cores)
-        weights = sample_weights(consistencies, settings.weighting)
-        if settings.weighting == "consistent":
-            weights *= self.embedder.situations.between(samples["situation"].T, local.situations)
-        scenarios = local.forecast(x, samples, weights, settings.nearest)
-        distribution = self._mixer.mix(online, scenarios, samples["value"], samples["level"], self._shares())
-        probabilities, expected, intervals = self.calibration.apply(distribution)
-        distribution.candidates[:, :, -1] = probabilities
-        precedents = _precedents(np.where(local.valid[:, None], consistencies, -1))
-        effects = (
-            (x[..., :0],) * 3
-            if nameable is None
-            else self._effects(x, samples, scenarios, distribution, nameable)
+    def _forecast(self, samples: Samples, nameable: Bools | None, shares: Floats) -> Sequence[Any]:
+        """Runs the models on the real inputs, and on those with one circumstance after another taken away."""
+        embedder, local = self.embedder, self.local
+        x = embedder.inputs(samples)
+        variants = Counterfactuals.none(x) if nameable is None else self._counterfactuals(x, nameable)
+        online = self.online.predict(variants.inputs.reshape(len(x), -1, x.shape[-1]))
+        online = online.astype(np.float32, copy=False).reshape(*variants.changes.shape, -1)
+        guesses = online @ self._levels
+        samples["guess"] = guesses[..., 0].T
+
+        neighbours = embedder.neighbours(samples, local.pool(embedder.weights))
+        scenarios = local.forecast(x, samples, neighbours.places, neighbours.weights)
+        moves = np.zeros(guesses.shape[1:])
+        if nameable is not None:
+            moves[:, -1] = -samples["departure"]
+        values = samples["value"][:, None] + moves
+        levels = np.where(moves, embedder.cuts.searchsorted(values), samples["level"][:, None])
+        shifts = local.shifts(scenarios, variants.changes, moves, guesses)
+        distribution, means = self._mixer.mix(online, scenarios, shifts, values, levels, shares)
+        distribution.candidates[:, :, -1], expected, intervals = self.calibration.apply(distribution)
+        return (
+            *(distribution.candidates, expected, intervals, neighbours.precedents, neighbours.consistencies),
+            *(means[..., :-1] - means[..., 1:], variants.columns, variants.excess),
         )
-        return distribution.candidates, expected, intervals, *precedents, *effects
 
-    def _effects(
-        self, x: Floats, samples: Samples, scenarios: Scenarios, real: Distribution, nameable: Bools
-    ) -> tuple[Floats, Ints, Floats]:
-        """Runs the same models on inputs with one circumstance after another taken away."""
-        circumstances, local, scaler = self.circumstances, self.local, self.embedder.shared
-        no_departure = scaler.scale((-np.nan_to_num(scaler.origin)).astype(np.float32))[
-            circumstances.departure
-        ]
+    def _counterfactuals(self, x: Floats, nameable: Bools) -> Counterfactuals:
+        no_departure = self.embedder.shared.score_of_zero(self.circumstances.departure)
         count = 0 if self._settings.model else CIRCUMSTANCES
-        causes, excess, changes = circumstances.counterfactuals(
-            x, local.coefficients[:, :-1], nameable, no_departure, count
-        )
-
-        def side_by_side(steps: Floats) -> Floats:
-            return np.concatenate(list(steps), axis=1)
-
-        def repeated(array: Floats) -> Floats:
-            return np.concatenate([array] * len(changes), axis=1)
-
-        online = self.online.predict(side_by_side(x + changes))
-        moved = np.concatenate([np.zeros(count * len(samples)), -samples["departure"]])
-        ridge = (side_by_side(changes) @ local.coefficients[:, :-1, None])[..., 0] + np.diff(
-            local.anchors
-        ) * moved
-        guess = self._guess(online) - repeated(samples["guess"].T)
-        shift = (
-            repeated(scenarios.slopes) * np.stack([ridge, np.broadcast_to(moved, ridge.shape), guess], -1)
-        ).sum(-1)
-        again = Scenarios._make(map(repeated, scenarios))
-        values = np.tile(samples["value"], len(changes)) + moved
-        levels = np.where(
-            moved, self.embedder.cuts.searchsorted(values), np.tile(samples["level"], len(changes))
-        )
-        means = self._mixer.mix(
-            online, again._replace(values=again.values + shift[..., None]), values, levels, self._shares()
-        ).mean
-        means = means.reshape(len(x), len(changes), -1).swapaxes(1, 2)
-        return -np.diff(means, prepend=real.mean[..., None]), causes, excess
-
-    def _guess(self, probabilities: Floats) -> Floats:
-        return probabilities @ np.arange(self.task.levels, dtype=np.float32)
+        return self.circumstances.counterfactuals(x, self.local.coefficients, nameable, no_departure, count)
 
     def _shares(self) -> Floats:
         shares, fixed = self.skill.shares(), self._settings.local_share
@@ -271,18 +247,10 @@ class Learner(Stored):
         while self.waiting and (oldest := next(iter(self.waiting))) <= batch.window - max(self.task.horizons):
             released.append(self.waiting.pop(oldest).rows)
         entities = [batch.entities[place] for place in places.tolist()]
-        rows = self.memory.admit(samples[places], entities, np.concatenate(released), random)
+        self.embedder.coarsen(kept := samples.take(places))
+        rows = self.memory.admit(kept, entities, np.concatenate(released), random)
         places = places[: len(rows)]
         labels, candidates = forecasts.labels[:, places], forecasts.candidates[:, places]
         self.waiting[batch.window] = Waiting(
             rows, labels.astype(np.int16), candidates.astype(np.float16), forecasts.intervals[:, places]
         )
-
-
-def _precedents(consistencies: Floats) -> tuple[Ints, Floats]:
-    places, values = [], []
-    for _ in range(PRECEDENTS):
-        places.append(best := consistencies.argmax(-1, keepdims=True))
-        values.append(np.take_along_axis(consistencies, best, -1))
-        np.put_along_axis(consistencies, best, -1, -1)
-    return np.concatenate(places, -1), np.concatenate(values, -1)

@@ -1,13 +1,17 @@
 """Puts a forecast's usual value, situation and effects into sentences."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
+import numpy as np
+
 from streamapp.domains.domain import Domain
 from streamapp.learning.features import departures
 from streamapp.learning.features.columns import Column
+from streamapp.state.arrays import Floats, Ints
 from streamapp.times import Duration
 from streamapp.usual import Outlook, Outlooks
 from streamapp.usual.situations import Situation
@@ -25,9 +29,61 @@ class Narrator:
         self._pack, self._outlooks = domain.pack, outlooks
         self._zone = ZoneInfo(domain.pack.timezone)
         self.words = Wording(domain)
-        self.circumstance: Callable[[Column, bool, bool], str] = lru_cache(maxsize=None)(self._circumstance)
+        self._value, self._amount = lru_cache(4096)(self.words.value), lru_cache(4096)(self.words.amount)
+        self._subject = lru_cache(2 * domain.pack.limits.entities)(self.words.subject)
 
-    def when(self, outlook: Outlook, horizon: int) -> str:
+    def presents(self, values: Floats, usual: Floats) -> list[str]:
+        """By entity, such as "It is now 3 min above its usual". `usual` is NaN where it is not known."""
+        departures = self._as_said(values - usual).tolist()
+        return [
+            f"It is now {self.words.value(value) if math.isnan(departure) else self._departure(departure)}"
+            for value, departure in zip(values.tolist(), departures, strict=True)
+        ]
+
+    def main_effects(self, texts: Sequence[str], numbers: Ints, amounts: Floats) -> list[str]:
+        """A sentence for each, with a space before it. It is empty where the amount rounds to 0."""
+        amount = self._amount
+        return [
+            f" {texts[number]}, which {'adds' if size > 0 else 'takes off'} {amount(abs(size))}."
+            if size
+            else ""
+            for number, size in zip(numbers.tolist(), self._as_said(amounts).tolist(), strict=True)
+        ]
+
+    def summaries(self, outlook: Outlook, usual: Floats, presents: list[str], mains: list[str]) -> list[str]:
+        """By horizon and then entity, as `usual` and `mains` are."""
+        subjects, now, value = (
+            [*map(self._subject, outlook.entities)],
+            outlook.moments[0].situations,
+            self._value,
+        )
+        summaries, rest = [], iter(mains)
+        for horizon, bases in enumerate(self._as_said(usual).tolist()):
+            when, then = self._when(outlook, horizon), outlook.moments[horizon + 1].situations
+            circumstances = {own: ", ".join([when, *self.words.situation(own)]) for own in set(then)}
+            changes = [
+                "" if own == now[row] else self._change(outlook, row, horizon) for row, own in enumerate(then)
+            ]
+            summaries += [
+                f"{subject} has no usual value {when} yet. {present}{change}.{main}"
+                if math.isnan(base)
+                else f"{subject} is usually {value(base)} {circumstances[own]}. {present}{change}.{main}"
+                for subject, base, own, present, change, main in zip(
+                    subjects, bases, then, presents, changes, rest, strict=False
+                )
+            ]
+        return summaries
+
+    def _as_said(self, values: Floats) -> Floats:
+        """Rounded as `Wording.amount` would. Few distinct values are left, so their words can be kept."""
+        rounded = values.round(self.words.decimals)
+        if self._pack.target.unit != "s":
+            return rounded
+        sizes = np.abs(values)
+        steps = np.where(sizes < 600, 6, 60)
+        return np.where(sizes < 90, rounded, np.rint(values / steps) * steps)
+
+    def _when(self, outlook: Outlook, horizon: int) -> str:
         """The time that is forecast, such as "at 17:30 on a Tuesday" in local time."""
         moment = outlook.moments[horizon + 1]
         local = datetime.fromtimestamp(outlook.window_start + self._pack.target.horizons[horizon], self._zone)
@@ -36,22 +92,12 @@ class Narrator:
             day = f"on a holiday ({name})" if (name := outlook.holidays[local.date()]) else "on a holiday"
         return f"at {local:%H:%M} {day}" if self._pack.window.size < 86_400 else day
 
-    def usually(self, entity: str, usual: float | None, when: str, situation: Situation) -> str:
-        subject = self.words.subject(entity)
-        if usual is None:
-            return f"{subject} has no usual value {when} yet."
-        labels = "".join(f", {label}" for label in self.words.situation(situation))
-        return f"{subject} is usually {self.words.value(usual)} {when}{labels}."
+    def _departure(self, amount: float) -> str:
+        if not amount:
+            return "at its usual"
+        return f"{self._amount(abs(amount))} {'above' if amount > 0 else 'below'} its usual"
 
-    def departure(self, amount: float) -> str:
-        size = self.words.amount(abs(amount))
-        return (
-            "at its usual"
-            if size.split()[0] == "0"
-            else f"{size} {'above' if amount > 0 else 'below'} its usual"
-        )
-
-    def change(self, outlook: Outlook, row: int, horizon: int) -> str:
+    def _change(self, outlook: Outlook, row: int, horizon: int) -> str:
         """How the entity's situation changes by the horizon, as a clause. It is empty if it does not."""
         now, then = outlook.moments[0].situations[row], outlook.moments[horizon + 1].situations[row]
         begun = self.words.situation(tuple(cls for cls in then if cls not in now))
@@ -77,7 +123,7 @@ class Narrator:
         times: Sequence[int] = [int(time) for time in self._outlooks.known_ahead.changes(now, until)]
         return next((time for time in times if holds(time) and not holds(time - 1)), None)
 
-    def _circumstance(self, column: Column, higher: bool, positive: bool) -> str:
+    def circumstance(self, column: Column, higher: bool, positive: bool) -> str:
         """`higher` is against what is typical, and `positive` against 0."""
         high, span = "high" if higher else "low", Duration(column.span)
         # An average is kept as its distance from the present value.

@@ -59,3 +59,19 @@ def carry_over(new: NDArray[Any], old: NDArray[Any], *places: Ints | None) -> No
     """
     axes = [np.arange(size) if own is None else own for own, size in zip(places, new.shape, strict=False)]
     new[np.ix_(*(np.flatnonzero(own >= 0) for own in axes))] = old[np.ix_(*(own[own >= 0] for own in axes))]
+
+
+def or_zero(values: Floats) -> Floats:
+    """With 0 for NaN. On small arrays this is several times quicker than `np.nan_to_num`."""
+    return np.where(np.isnan(values), 0.0, values)
+
+
+def median(values: Floats) -> Floats:
+    """Along the first axis, of values without NaN. On small arrays `np.median` is ten times slower.
+
+    >>> median(np.array([[4.0, 1], [1, 1], [2, 7], [9, 0]]))
+    array([3., 1.])
+    """
+    ordered = np.sort(values, axis=0)
+    middle: Floats = (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+    return middle

@@ -38,6 +38,10 @@ class KnownAhead:
         self._periods: dict[tuple[str, str], list[_Period]] = {}
         self._answers: dict[int, Observations] = {}
 
+    @property
+    def empty(self) -> bool:
+        return not self._periods
+
     def learn(self, snapshot: Snapshot) -> None:
         now = to_seconds(snapshot.window_start)
         for one in snapshot.announcements:

@@ -14,10 +14,10 @@ from streamapp.domains.resolved import Settings
 from streamapp.facts import Type
 from streamapp.reasoning import Materialisation
 from streamapp.state import State
-from streamapp.state.arrays import Floats, Ints
+from streamapp.state.arrays import Floats, Ints, or_zero
 from streamapp.state.versions import StageFormat
 from streamapp.usual.known_ahead import KnownAhead
-from streamapp.usual.scales import Tamer, compress, expand
+from streamapp.usual.scales import Tamer, compress, expand, resolution
 from streamapp.usual.situations import Situation, Situations
 from streamapp.usual.values import HOLIDAY, Moment, Usual, UsualValues
 from streamapp.windowing import LiftedWindow
@@ -40,8 +40,7 @@ class Outlook(NamedTuple):
     @property
     def departures(self) -> Floats:
         """From the usual, and 0 where nothing is known."""
-        departures: Floats = np.nan_to_num(self.scaled - self.usual.value[0])
-        return departures
+        return or_zero(self.scaled - self.usual.value[0])
 
 
 class Outlooks:
@@ -60,7 +59,7 @@ class Outlooks:
         self._pack, self.settings, self.known_ahead = domain.pack, domain.settings, known_ahead
         self._zone = ZoneInfo(self._pack.timezone)
         self._situations = Situations(domain)
-        self.values = UsualValues(self._pack)
+        self.values = UsualValues(self._pack, resolution(domain))
         self._tamer = Tamer(1)
         self._sightings: dict[str, int] = {}
         self._unlearned: deque[tuple[int, list[str], Moment, Floats]] = deque()

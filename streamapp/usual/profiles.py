@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from streamapp.compiled import Doubles2, Longs1, Singles3, kernel
 from streamapp.state.arrays import Floats, Ints, Stored
 
 DAY = 86_400
@@ -46,8 +47,11 @@ class Profiles(Stored):
         """
         cells = self.totals.shape[-1]
         kernels = [np.ones((1, cells), np.float32), self._onwards[:, now], *self._kernels[:, later]]
-        totals = self.totals[slots]
+        # To pick rows out costs as much as to smooth them, so where most are wanted, all are smoothed.
+        most = 2 * len(slots) > len(self.totals)
+        totals = self.totals if most else self.totals[slots]
         smoothed = (totals.reshape(-1, cells) @ np.concatenate(kernels).T).reshape(*totals.shape[:-1], -1)
+        smoothed = smoothed.take(slots, axis=0) if most else smoothed
         sums, counts = smoothed[:, 0], smoothed[:, 1]
         overall = sums[..., :1] / np.where(counts[..., :1] > 0, counts[..., :1], np.nan)
         means = (sums + PRIOR_DAYS * overall) / (counts + PRIOR_DAYS)
@@ -55,7 +59,14 @@ class Profiles(Stored):
         return means[..., 1], means[..., 2:].reshape(shape), counts[..., 2:].reshape(shape)
 
     def learn(self, slots: Ints, now: int, values: Floats) -> None:
-        known = np.isfinite(values)
-        news = np.stack([np.where(known, values, 0), known], axis=1) * self._weight
-        keep = 0.5 ** (self._weight / HALF_LIFE_DAYS)
-        self.totals[slots, :, :, now] = keep * self.totals[slots, :, :, now] + news
+        _learn(self.totals[..., now], slots, values, self._weight)
+
+
+@kernel
+def _learn(totals: Singles3, slots: Longs1, values: Doubles2, weight: float) -> None:
+    keep = np.float32(0.5 ** (weight / HALF_LIFE_DAYS))
+    for row in range(len(slots)):
+        for measure in range(values.shape[1]):
+            own, known = totals[slots[row], :, measure], np.isfinite(values[row, measure])
+            own[0] = keep * own[0] + (values[row, measure] * weight if known else 0.0)
+            own[1] = keep * own[1] + known * weight

@@ -1,7 +1,10 @@
 """The scale on which values are averaged and learned from."""
 
+import math
+
 import numpy as np
 
+from streamapp.compiled import Doubles1, Doubles2, Flags1, Longs1, kernel
 from streamapp.domains.domain import Domain
 from streamapp.state.arrays import Floats, Stored
 
@@ -9,6 +12,7 @@ WILD_RANGES = 5
 TRUSTED_AFTER = 6
 WILD_QUARTILES = 15
 """Until a range can be trusted, a value is measured against those of the other entities."""
+_NO_QUARTILES = np.empty((2, 0))
 
 
 def compress(values: Floats, knee: float | None) -> Floats:
@@ -21,7 +25,7 @@ def expand(values: Floats, knee: float | None) -> Floats:
     >>> expand(compress(np.array([-500.0, 3.0]), 20), 20).round(6)
     array([-500.,    3.])
     """
-    return values if knee is None else np.sinh(np.clip(values, -80, 80)) * knee
+    return values if knee is None else np.sinh(np.minimum(np.maximum(values, -80), 80)) * knee
 
 
 class Tamer(Stored):
@@ -45,22 +49,39 @@ class Tamer(Stored):
 
     def tame(self, rows: Floats) -> Floats:
         """NaN is missing, and stays so."""
-        rows = rows.clip(-1e30, 1e30)
-        low, high, reach = self.low, self.high, WILD_RANGES * (self.high - self.low)
-        if (young := self.windows < TRUSTED_AFTER).any():
+        quartiles = _NO_QUARTILES
+        if self.windows.min(initial=TRUSTED_AFTER) < TRUSTED_AFTER:
             # A column with a missing value has no quartiles, and is left as it is.
-            first, third = np.quantile(rows, [0.25, 0.75], axis=0, method="nearest")
-            low, high = np.where(young, first, low), np.where(young, third, high)
-            reach = np.where(young, WILD_QUARTILES * (third - first), reach)
-        with np.errstate(invalid="ignore"):
-            tamed: Floats = np.where(reach > 0, rows.clip(low - reach, high + reach), rows)
-        wild = np.abs(tamed - rows) > 0
-        believed = np.where(wild & ~self.exceeded, np.nan, tamed)
-        self.low = np.fmin(self.low, np.fmin.reduce(believed))
-        self.high = np.fmax(self.high, np.fmax.reduce(believed))
-        self.windows += ~np.isnan(rows).all(0)
-        self.exceeded = np.asarray(wild.any(0))
-        return tamed
+            ordered, last = np.sort(rows.clip(-1e30, 1e30), axis=0), len(rows) - 1
+            quartiles = np.where(
+                np.isnan(ordered[-1]), np.nan, ordered[[round(last / 4), round(last * 3 / 4)]]
+            )
+        return _tame(rows, quartiles, self.low, self.high, self.windows, self.exceeded)
+
+
+@kernel
+def _tame(
+    rows: Doubles2, quartiles: Doubles2, lows: Doubles1, highs: Doubles1, windows: Longs1, exceeded: Flags1
+) -> Floats:
+    tamed = np.empty(rows.shape)
+    for column in range(rows.shape[1]):
+        low, high, reach = lows[column], highs[column], WILD_RANGES * (highs[column] - lows[column])
+        if windows[column] < TRUSTED_AFTER:
+            low, high = quartiles[0, column], quartiles[1, column]
+            reach = WILD_QUARTILES * (high - low)
+        seen = any_wild = False
+        for row in range(len(rows)):
+            tamed[row, column] = value = rows[row, column]
+            if math.isnan(value):
+                continue
+            value = min(max(value, -1e30), 1e30)
+            tamed[row, column] = held = min(max(value, low - reach), high + reach) if reach > 0 else value
+            if held == value or exceeded[column]:
+                lows[column], highs[column] = min(lows[column], held), max(highs[column], held)
+            seen, any_wild = True, any_wild or held != value
+        windows[column] += seen
+        exceeded[column] = any_wild
+    return tamed
 
 
 def resolution(domain: Domain) -> float:

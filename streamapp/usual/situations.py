@@ -1,9 +1,10 @@
 """Which of the pack's situations hold for an entity, now or at a time to come."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from functools import lru_cache
 from typing import TypeAlias
+from urllib.parse import unquote
 
 from streamapp.domains.domain import Domain
 from streamapp.domains.pack import CALENDAR, Pack
@@ -52,7 +53,9 @@ class Situations:
         )
         self._context = [pack.individual(kind, kind) for kind in (*pack.groups, CALENDAR)]
         self._individual = lru_cache(2 * pack.limits.entities)(pack.individual)
-        self._known: dict[tuple[frozenset[Fact], str], Situation] = {}
+        self._named = frozenset(self._keys(domain.ontology.individuals))
+        self._known: dict[frozenset[Fact], dict[str | None, Situation]] = {}
+        self._cached = 0
 
     def now(self, closure: Materialisation, entities: Sequence[str]) -> list[Situation]:
         if not self._classes:
@@ -65,9 +68,17 @@ class Situations:
         def classes_of(iri: str) -> frozenset[str]:
             return self._reasoner.static_types(iri).union(held.get(iri, ()))
 
+        def situation(classes: frozenset[str]) -> Situation:
+            return tuple(cls for cls in self._classes if cls in classes or cls in around)
+
         around = frozenset[str]().union(*map(classes_of, self._context))
-        own = (classes_of(self._individual(self._pack.target.kind, entity)) | around for entity in entities)
-        return [tuple(cls for cls in self._classes if cls in classes) for classes in own]
+        common, special = situation(frozenset()), self._named.union(self._keys(held))
+        return [
+            situation(classes_of(self._individual(self._pack.target.kind, entity)))
+            if entity in special
+            else common
+            for entity in entities
+        ]
 
     def ahead(
         self, time: int, entities: Sequence[str], announced: Observations, holidays: Mapping[date, str]
@@ -75,17 +86,26 @@ class Situations:
         """From the calendar and the facts known ahead alone. Few of those differ, so answers are kept."""
         if not self._classes:
             return [()] * len(entities)
-        if len(self._known) > _MOST_CACHED:
-            self._known.clear()
-        facts = self._reasoner.essence(self._lifter.lift_ahead(time, (), announced, holidays).assertions)
+        if self._cached > _MOST_CACHED:
+            self._known, self._cached = {}, 0
+        lifted = self._lifter.lift_ahead(time, (), announced, holidays)
+        known = self._known.setdefault(facts := self._reasoner.essence(lifted.assertions), {})
+        self._cached += 0 if known else len(facts) + 1
+        # Entities that neither the ontology nor an announcement names are all alike, and share an answer.
+        mentioned = self._named.union(self._keys(lifted.individuals))
+        keys = [entity if entity in mentioned else None for entity in entities]
         # Whom else the window holds must not matter, or an answer would depend on what was asked before.
-        for entity in entities:
-            if (facts, entity) not in self._known:
+        for key, entity in dict(zip(keys, entities, strict=True)).items():
+            if key not in known:
                 lifted = self._lifter.lift_ahead(time, [entity], announced, holidays)
-                [self._known[facts, entity]] = self.now(
-                    self._reasoner.materialise(lifted.assertions), [entity]
-                )
-        return [self._known[facts, entity] for entity in entities]
+                [known[key]] = self.now(self._reasoner.materialise(lifted.assertions), [entity])
+                self._cached += 1
+        return [*map(known.__getitem__, keys)]
+
+    def _keys(self, iris: Iterable[str]) -> Iterator[str]:
+        """Of those that could be entities."""
+        prefix = self._pack.prefix(self._pack.target.kind)
+        return (unquote(iri.removeprefix(prefix)) for iri in iris if iri.startswith(prefix))
 
     def _generalisations(self, cls: str, named: list[str]) -> list[str]:
         return [other for other in named if self._reasoner.subsumes(other, cls)]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from streamapp.compiled import Doubles1, Doubles2, Flags1, Longs1, kernel
 from streamapp.domains.domain import Domain
 from streamapp.drift.shifts.detector import Day
 from streamapp.drift.shifts.mixes import MOST_VALUES
@@ -46,22 +47,16 @@ class DayTally(Stored):
 
     def add(self, outlook: Outlook) -> None:
         rows, fresh = self.slots.assign(outlook.entities)
-        self.sums = cleared(self.sums, fresh)
-        self.sums[fresh, -2:] = -np.inf
-        usual, knee = outlook.usual, self._pack.learning.knee
+        if fresh:
+            self.sums = cleared(self.sums, fresh)
+            self.sums[fresh, -2:] = -np.inf
+        usual, situated = outlook.usual, np.array([*map(bool, outlook.moments[0].situations)])
         # A first day off is not judged by the working days before it. A first day in a situation is.
-        unfamiliar = (usual.days[0] < 0.3) & ~np.array([bool(own) for own in outlook.moments[0].situations])
-        known = usual.known[0] & ~unfamiliar
-        means = [
-            np.ones(len(rows)),
-            expand(usual.value[0], knee),
-            expand(outlook.scaled, knee),
-            outlook.departures,
-            usual.spread[0],
-        ]
-        self.sums[rows, 0] += 1
-        self.sums[rows, 1:-2] += np.where(known, np.nan_to_num(means), 0).T
-        self.sums[rows, -2:] = np.maximum(self.sums[rows, -2:], outlook.values[:, None] * [-1, 1])
+        known = usual.known[0] & (situated | (usual.days[0] >= 0.3))
+        amounts = expand(np.array([usual.value[0], outlook.scaled]), self._pack.learning.knee)
+        _add(
+            self.sums, rows, known, np.array([*amounts, outlook.departures, usual.spread[0]]), outlook.values
+        )
         self.holiday = outlook.moments[0].day == HOLIDAY
 
     def add_texts(self, snapshot: Snapshot) -> None:
@@ -120,3 +115,14 @@ class DayTally(Stored):
         for fact in facts:
             groups.setdefault(self._words.predicate(fact), set()).add(places[fact.subject])
         return {name: sorted(groups[name]) for name in sorted(groups)}
+
+
+@kernel
+def _add(sums: Doubles2, rows: Longs1, known: Flags1, means: Doubles2, values: Doubles1) -> None:
+    for entity in range(len(rows)):
+        own = sums[rows[entity]]
+        own[0] += 1
+        own[1] += known[entity]
+        for n in range(len(means) if known[entity] else 0):
+            own[2 + n] += 0.0 if np.isnan(means[n, entity]) else means[n, entity]
+        own[-2], own[-1] = max(own[-2], -values[entity]), max(own[-1], values[entity])

@@ -7,7 +7,7 @@ from streamapp.domains import Pack
 from streamapp.drift.shifts.cusum import Cusum
 from streamapp.drift.shifts.detector import Day, Finding
 from streamapp.records.shifts import Scope
-from streamapp.state.arrays import Floats, Ints, Stored
+from streamapp.state.arrays import Floats, Ints, Stored, median, or_zero
 from streamapp.state.slots import Slots, cleared
 
 MOST = 0.7
@@ -40,13 +40,13 @@ class LevelShifts(Stored):
         if not judged.any():
             return []
         rows, weight = np.flatnonzero(judged), HOLIDAY_WEIGHT if day.holiday else 1
-        spread = np.nan_to_num(day.spread)
+        spread = or_zero(day.spread)
 
         def least(share: float, spreads: ArrayLike) -> Floats:
             return np.asarray(np.maximum(np.multiply(share, spreads), self._resolution))
 
         common = _shared(day.departure[rows])
-        own, typical = day.departure - common, least(LEAST_SPREAD, np.median(spread[rows]))
+        own, typical = day.departure - common, least(LEAST_SPREAD, median(spread[rows]))
         groups = {
             name: np.array(kept)
             for name, members in day.groups.items()
@@ -61,7 +61,7 @@ class LevelShifts(Stored):
             day.number,
             list(groups),
             np.array([_shared(own[members]) for members in groups.values()]),
-            least(LEAST_ENTITY_SPREAD, np.array([np.median(spread[members]) for members in groups.values()])),
+            least(LEAST_ENTITY_SPREAD, np.array([median(spread[members]) for members in groups.values()])),
             weight,
         )
         of_entities = self.entities.update(
@@ -118,5 +118,6 @@ def _shared(departures: Floats) -> float:
     >>> _shared(np.array([-3.0, -2, -2, -2, 1])), _shared(np.array([-3.0, -3, 0, 0, 1]))
     (-2.0, 0.0)
     """
-    low, high = np.quantile(departures, [1 - MOST, MOST])
+    last = len(departures) - 1
+    low, high = np.interp([(1 - MOST) * last, MOST * last], np.arange(last + 1), np.sort(departures))
     return float(min(max(0, low), high))

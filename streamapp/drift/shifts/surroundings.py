@@ -29,7 +29,8 @@ class Surroundings(Stored):
 
     def add(self, day: int, lifted: LiftedWindow, outlook: Outlook) -> None:
         situations = zip(outlook.entities, outlook.moments[0].situations, strict=True)
-        held = {entity: [f"is {label}" for label in self._words.situation(own)] for entity, own in situations}
+        said = self._words.situation
+        held = {entity: [f"is {label}" for label in said(own)] if own else [] for entity, own in situations}
         for fact in lifted.assertions if self._links else ():
             if isinstance(fact, Role) and fact.property in self._links:
                 kind, key = lifted.individuals.get(fact.subject, ("", ""))

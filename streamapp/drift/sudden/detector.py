@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import msgspec
 
 from streamapp.domains.pack import DriftSettings
-from streamapp.drift.sudden.estimates import Estimates, Move
+from streamapp.drift.sudden.estimates import Estimates, Least, Move, shared_set
 from streamapp.drift.sudden.threshold import Threshold
 from streamapp.facts import Entailment, Fact, Type, Value, name_of, sort_key
 from streamapp.reasoning import Explanation, Materialisation, Reasoner
@@ -63,22 +64,24 @@ class Detector:
         self._before: set[Entailment] = set()
 
     def update(self, materialisation: Materialisation, live_sources: Collection[str] = ()) -> Detection:
-        current = {fact for fact in materialisation.entailments if self._watched(fact)}
-        moves = self.estimates.update(current, _inputs(materialisation, live_sources))
+        current, settings = self._watched(materialisation.entailments), self._settings
+        sources = shared_set(frozenset(live_sources))
+        least = Least(settings.epsilon, settings.relative, settings.warm_up)
+        moves, uncertain, subjects = self.estimates.update(
+            current, _inputs(materialisation.assertions, sources), sources, least
+        )
         previous, self._previous, self._assertions = self._previous, current, materialisation.assertions
-        candidates = previous | current
+        gone = len(previous - current)
         # What little is left during an outage must not pass for the whole.
         self._known_sources.update(live_sources)
         outage = len(live_sources) < len(self._known_sources)
-        self._breadth = max(len(candidates), self._breadth if outage else 1)
+        self._breadth = max(len(current) + gone, self._breadth if outage else 1)
 
-        evidence = [move for move in moves if self._is_change(move) and move.fact in candidates]
+        evidence = [move for move in moves if move.rising or move.fact in previous]
         evidence.sort(key=lambda move: (not move.rising, -move.surprise, sort_key(move.fact)))
         self._before = previous
-        subjects = {fact.subject for fact in current}
-        varying = len(previous - current) + sum(self.estimates[fact] < 1 for fact in current)
         self._varying_breadth = max(
-            varying + ALWAYS_TRUE * len(subjects), self._varying_breadth if outage else 1
+            gone + uncertain + ALWAYS_TRUE * subjects, self._varying_breadth if outage else 1
         )
         return self._judge(evidence, self._breadth, self._threshold)
 
@@ -109,21 +112,20 @@ class Detector:
         """
         ontology = self._reasoner.ontology
         again = self._reasoner.materialise(self._assertions).entailments
-        changed = {
-            name_of(fact) for fact in self._previous.symmetric_difference(filter(self._watched, again))
-        }
+        changed = {name_of(fact) for fact in self._previous.symmetric_difference(self._watched(again))}
         unheard_of = (ontology.classes | ontology.object_properties) - self.estimates.names()
         self.estimates.redefine(changed | unheard_of)
         self._known_sources.intersection_update(sources)
         self.estimates.forget_inputs(keep={*sources, *ontology.data_properties})
 
-    def _watched(self, fact: Entailment) -> bool:
-        return name_of(fact) not in self._ignored and fact.subject not in self._ignored
-
-    def _is_change(self, move: Move) -> bool:
-        settings = self._settings
-        size = move.surprise if settings.relative else abs(move.after - move.before)
-        return size >= settings.epsilon and self.estimates.sightings(move.fact.subject) > settings.warm_up
+    def _watched(self, facts: Iterable[Entailment]) -> set[Entailment]:
+        ignored = self._ignored
+        return {
+            fact
+            for fact in facts
+            if fact.subject not in ignored
+            and (fact.cls if isinstance(fact, Type) else fact.property) not in ignored
+        }
 
     def _clashes(self, new: list[Entailment], previous: set[Entailment]) -> dict[Entailment, Explanation]:
         """What the new facts contradict: a remembered class, which is cheap, or else the last snapshot."""
@@ -170,12 +172,15 @@ class Detector:
         self._threshold_as_usual.history.extend(significances)
 
 
-def _inputs(materialisation: Materialisation, live_sources: Iterable[str]) -> dict[str, frozenset[str]]:
-    """For each individual, the sources that are live and the data properties that it has values for."""
+def _inputs(assertions: Iterable[Fact], live_sources: frozenset[str]) -> dict[str, frozenset[str]]:
+    """For each individual that has values, their data properties and the sources that are live."""
     properties = defaultdict(list)
-    for assertion in materialisation.assertions:
+    for assertion in assertions:
         if isinstance(assertion, Value):
             properties[assertion.subject].append(assertion.property)
-    sources = frozenset(live_sources)
-    subjects = {fact.subject for fact in materialisation.entailments}
-    return {subject: sources.union(properties.get(subject, ())) for subject in subjects}
+    return {subject: _with_sources(tuple(own), live_sources) for subject, own in properties.items()}
+
+
+@lru_cache(1024)
+def _with_sources(properties: tuple[str, ...], sources: frozenset[str]) -> frozenset[str]:
+    return shared_set(sources.union(properties))

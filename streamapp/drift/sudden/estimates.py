@@ -1,7 +1,9 @@
 """Estimate (29): how likely each entailment is, from how often it has held."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -29,11 +31,32 @@ class Move(NamedTuple):
         return 1 - self.before if self.rising else self.before
 
 
+class Least(NamedTuple):
+    """Which moves are reported."""
+
+    size: float
+    relative: bool
+    """Whether the size is of the surprise, and not of the move itself."""
+    warm_up: int
+    """The individual must have been seen more often than this."""
+
+
+ANY_MOVE = Least(0.0, False, 0)
+
+
+@lru_cache(1024)
+def shared_set(names: frozenset[str]) -> frozenset[str]:
+    """One object for equal sets, which saves memory and is quicker to compare."""
+    return names
+
+
 class _Estimate(msgspec.Struct, array_like=True, gc=False):
     fact: Entailment
     probability: float
     needs: frozenset[str]
     """The inputs that were there every time the fact held. Without one, its absence says nothing."""
+    held: int = 0
+    """The number of the last snapshot that entailed the fact. It is not saved."""
 
 
 class _Individual(msgspec.Struct):
@@ -41,6 +64,13 @@ class _Individual(msgspec.Struct):
     sightings: int = 0
     last_seen: int = 0
     estimates: dict[Entailment, _Estimate] = {}
+
+
+class Update(NamedTuple):
+    moves: list[Move]
+    uncertain: int
+    """How many of the snapshot's entailments have not always held."""
+    subjects: int
 
 
 class Estimates:
@@ -73,9 +103,6 @@ class Estimates:
     def __len__(self) -> int:
         return sum(len(individual.estimates) for individual in self._individuals.values())
 
-    def sightings(self, subject: str) -> int:
-        return self._individuals[subject].sightings
-
     def remembered(self, subject: str) -> list[Entailment]:
         """What has held of an individual, the likeliest first."""
         estimates = self._individuals[subject].estimates.values()
@@ -96,17 +123,24 @@ class Estimates:
                 estimate.needs &= keep
 
     def update(
-        self, entailments: Iterable[Entailment], inputs: Mapping[str, frozenset[str]] | None = None
-    ) -> list[Move]:
-        """Count one snapshot. `inputs` names, for each individual, the data that there was about it."""
+        self,
+        entailments: Iterable[Entailment],
+        inputs: Mapping[str, frozenset[str]] | None = None,
+        usual_inputs: frozenset[str] = frozenset(),
+        least: Least = ANY_MOVE,
+    ) -> Update:
+        """Count one snapshot. `inputs` names the data about each individual, if it is not `usual_inputs`."""
         self._snapshots += 1
-        by_subject: dict[str, set[Entailment]] = defaultdict(set)
+        by_subject: dict[str, list[Entailment]] = defaultdict(list)
         for fact in entailments:
-            by_subject[fact.subject].add(fact)
+            by_subject[fact.subject].append(fact)
         moves: list[Move] = []
+        uncertain, inputs = 0, inputs or {}
         for subject, facts in by_subject.items():
-            if any(isinstance(fact, Type) for fact in facts):
-                self._update_one(subject, facts, (inputs or {}).get(subject, frozenset()), moves)
+            if Type in map(type, facts):
+                uncertain += self._update_one(subject, facts, inputs.get(subject, usual_inputs), least, moves)
+            else:
+                uncertain += sum(self[fact] < 1 for fact in facts)
         horizon = self._snapshots - ABSENT_HALF_LIVES * self._half_life
         for subject in [name for name, known in self._individuals.items() if known.last_seen < horizon]:
             del self._individuals[subject]
@@ -117,35 +151,47 @@ class Estimates:
             for _, subject in absent[: len(self._individuals) - self._limit]:
                 del self._individuals[subject]
         self.redefined = [(when, names) for when, names in self.redefined if when >= horizon]
-        return moves
+        return Update(moves, uncertain, len(by_subject))
 
     def _update_one(
-        self, subject: str, facts: Set[Entailment], inputs: frozenset[str], moves: list[Move]
-    ) -> None:
-        individual = self._individuals.setdefault(subject, _Individual())
-        individual.weight = individual.weight * self._decay + 1
+        self, subject: str, facts: list[Entailment], inputs: frozenset[str], least: Least, moves: list[Move]
+    ) -> int:
+        """Returns how many of the facts are uncertain."""
+        if (individual := self._individuals.get(subject)) is None:
+            individual = self._individuals[subject] = _Individual()
+        individual.weight = weight = individual.weight * self._decay + 1
         individual.sightings += 1
-        estimates = individual.estimates
+        estimates, now = individual.estimates, self._snapshots
         for when, names in self.redefined:
             if individual.sightings > 1 and individual.last_seen <= when:
                 for fact in [fact for fact in estimates if name_of(fact) in names]:
                     del estimates[fact]
                 estimates |= {fact: _Estimate(fact, 1.0, inputs) for fact in facts if name_of(fact) in names}
-        individual.last_seen = self._snapshots
-        for fact in facts - estimates.keys():
-            estimates[fact] = _Estimate(fact, 0.0, inputs)
-        for fact, estimate in list(estimates.items()):
-            holds = fact in facts
-            if not estimate.needs <= inputs:
+        individual.last_seen = now
+        for fact in facts:
+            if (estimate := estimates.get(fact)) is None:
+                estimates[fact] = _Estimate(fact, 0.0, inputs, now)
+            else:
+                estimate.held = now
+        size, relative, warm_up = least
+        size, uncertain, forgotten = size if individual.sightings > warm_up else math.inf, 0, []
+        for estimate in estimates.values():
+            before, needs, holds = estimate.probability, estimate.needs, estimate.held == now
+            if needs is not inputs and not needs <= inputs:
                 if not holds:
                     continue
-                estimate.needs &= inputs
-            before = estimate.probability
-            estimate.probability += (holds - before) / individual.weight
-            if estimate.probability != before:
-                moves.append(Move(fact, before, estimate.probability))
-            if estimate.probability < self._forget_below:
-                del estimates[fact]
+                estimate.needs = shared_set(needs & inputs)
+            possible = 1.0 - before if holds else -before
+            estimate.probability = after = before + possible / weight
+            if abs(possible if relative else after - before) >= size and after != before:
+                moves.append(Move(estimate.fact, before, after))
+            if after < 1.0:
+                uncertain += holds
+                if after < self._forget_below:
+                    forgotten.append(estimate.fact)
+        for fact in forgotten:
+            del estimates[fact]
+        return uncertain
 
     def state(self) -> bytes:
         """Sorted throughout, so that equal estimates give equal bytes whatever order their sets had."""
@@ -159,6 +205,9 @@ class Estimates:
     def restore(self, state: bytes) -> None:
         shape = tuple[int, list[tuple[str, float, int, int, list[_Estimate]]]]
         self._snapshots, rows = msgspec.msgpack.decode(state, type=shape)
+        for *_, estimates in rows:
+            for estimate in estimates:
+                estimate.needs = shared_set(estimate.needs)
         self._individuals = {
             subject: _Individual(weight, sightings, last_seen, {e.fact: e for e in estimates})
             for subject, weight, sightings, last_seen, estimates in rows

@@ -1,20 +1,22 @@
 """How far each entity is from its usual, beyond how far it has lately been."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from streamapp.compiled import Doubles1, Doubles2, Flags1, Longs1, helper, kernel
 from streamapp.domains.domain import Domain
 from streamapp.domains.resolved import Settings
 from streamapp.state import State
-from streamapp.state.arrays import Bools, Floats, Stored
+from streamapp.state.arrays import Bools, Floats, Stored, median, or_zero
 from streamapp.state.slots import Slots, cleared
 from streamapp.state.versions import StageFormat
 from streamapp.usual import Outlook
 from streamapp.usual.scales import expand
 from streamapp.usual.values import HOLIDAY
 
-HALF_LIVES = np.array([2.0, 24.0])
+HALF_LIVES = (2.0, 24.0)
 """In windows: of the departure that a step is measured from, and of that for a ramp."""
 LEAST_SPREAD = 0.3
 """In levels. A smaller change matters to nobody, however steady the entity."""
@@ -36,8 +38,11 @@ TYPICAL_MEDIAN = 0.45
 SWINGS = 0.8
 """A change counts as the entity's own when it is this large beside those that its usual makes by itself."""
 
-_LATELY, _WEIGHT, _SQUARES, _RAMP = (slice(n, n + 2) for n in range(0, 8, 2))
+# What is kept of an entity. The first three are pairs by half-life, and the ramps go up and down.
+_LATELY, _WEIGHT, _SQUARES, _RAMP = 0, 2, 4, 6
 _COUNT, _USUAL_LATELY, _SWING = 8, 9, 10
+# What is measured of an entity in a window. The first two are pairs by half-life.
+_CHANGE, _AWAY, _SPREAD = 0, 2, 4
 
 
 class Surprises(NamedTuple):
@@ -57,24 +62,6 @@ class Surprises(NamedTuple):
         return max(float(np.abs(self.own).max()), abs(self.stream))
 
 
-def _held_to(changes: Floats, moves: Floats) -> Floats:
-    """A change counts only as far as a move bears it out. Standing still while others move is no surprise."""
-    return changes.clip(np.minimum(moves, 0), np.maximum(moves, 0))
-
-
-def _pooled(sizes: Floats) -> Floats:
-    """Of the positive sizes. Entities that rise together are more surprising than each would be alone.
-
-    >>> _pooled(np.array([3.0, 3.0, 3.0, 3.0, 0.3, -3.0])).round().tolist()
-    [8.0, 8.0, 8.0, 8.0, 1.0, 0.0]
-    """
-    order = np.argsort(-sizes, kind="stable")
-    together = np.maximum(sizes[order], 0) * np.arange(1, len(sizes) + 1) ** POOLING
-    pooled = np.empty(len(sizes))
-    pooled[order] = np.maximum.accumulate(together[::-1])[::-1]
-    return pooled
-
-
 class SurpriseMeter(Stored):
     """Measures in levels, since those say how much a change matters."""
 
@@ -86,8 +73,10 @@ class SurpriseMeter(Stored):
     def __init__(self, domain: Domain) -> None:
         self.settings, self._knee = domain.settings, domain.pack.learning.knee
         self._threshold = domain.pack.drift.min_surprise
-        self._bounds = bounds = np.array(domain.bounds)
-        self._outer_widths = np.diff(bounds)[[0, -1]] if len(bounds) > 1 else np.full(2, abs(bounds[0]) or 1)
+        self._bounds = bounds = np.array(domain.bounds, float)
+        self._outer_widths = (
+            np.diff(bounds)[[0, -1]] if len(bounds) > 1 else np.full(2, abs(bounds[0]) or 1.0)
+        )
         self.slots = Slots(domain.pack.limits.entities)
         self.entities: Floats = np.zeros((0, 11))
         self.common: Floats = np.zeros(3)
@@ -96,73 +85,139 @@ class SurpriseMeter(Stored):
         """How much the entities have lately differed, beside how much they usually do."""
 
     def update(self, outlook: Outlook) -> Surprises:
-        count, usual, known = len(outlook.entities), outlook.usual.value[0], outlook.usual.known[0]
-        found = Surprises(np.zeros(count), 0.0, np.zeros(count), np.zeros(count, bool))
-        if not known.any():
-            return found
-        rows, fresh = self.slots.assign(
-            [entity for entity, own in zip(outlook.entities, known, strict=True) if own]
+        count, usual = len(outlook.entities), outlook.usual
+        own, total, as_usual = np.zeros(count), np.zeros(count), np.zeros(count, bool)
+        if not len(known := usual.known[0].nonzero()[0]):
+            return Surprises(own, 0.0, total, as_usual)
+        rows, fresh = self.slots.assign([outlook.entities[n] for n in known.tolist()])
+        if fresh:
+            self.entities = cleared(self.entities, fresh)
+        middle, spread = usual.value[0], or_zero(usual.spread[0])
+        scaled = np.array([middle - spread, middle, middle + spread, outlook.scaled]).take(known, axis=1)
+        measured, as_usual[known], judged = _measure(
+            self.entities, rows, expand(scaled, self._knee), self._bounds, self._outer_widths
         )
-        self.entities = cleared(self.entities, fresh)
-        kept, usual, spread = self.entities[rows], usual[known], np.nan_to_num(outlook.usual.spread[0, known])
-        low, middle, high, value = self._in_levels(
-            np.array([usual - spread, usual, usual + spread, outlook.scaled[known]])
-        )
-        spread = np.hypot((high - low) / 2, LEAST_SPREAD)
-
-        changes = (value - middle)[:, None] - kept[:, _LATELY]
-        kept[:, _WEIGHT] = kept[:, _WEIGHT] * 0.5 ** (1 / HALF_LIVES) + 1
-        kept[:, _LATELY] += changes / kept[:, _WEIGHT]
-        found.as_usual[known] = self._as_usual(kept, middle, changes)
-        # On a first day off, or in a new situation, the usual is borrowed. What all do then means little.
-        judged, borrowed = kept[:, _COUNT] >= LEAST_WINDOWS, outlook.usual.days[0, known] <= 0.3
         together = len(rows) >= LEAST_ENTITIES
-        own = _held_to(changes - together * np.median(changes, axis=0), OWN_MOVES * changes)
-        found.own[known] = self._own(kept, own / spread[:, None], spread, judged)
-        # In a lockdown, every night is a return to the usual. That is no news.
-        away = _held_to(changes, DEPARTURES * (value - middle)[:, None])
-        found.total[known] = away[:, 1] / spread
-        self.entities[rows] = kept
-        stream = self._of_stream(together * np.median(away, axis=0) / np.median(spread))
-        stream *= HOLIDAY_WEIGHT if outlook.moments[0].day == HOLIDAY else 1
-        return found._replace(stream=stream * ((judged & ~borrowed).mean() > 0.5))
+        medians = median(measured) * together
+        sizes, unrest = _own(self.entities, rows, measured, medians, judged, self.unrest)
+        if together:
+            self.unrest += 0.2 * (float(median(unrest)) / TYPICAL_MEDIAN - self.unrest)
+        own[known] = _pool(self.entities, rows, sizes, sizes.argsort(), self._threshold)
+        total[known] = measured[:, _AWAY + 1] / measured[:, _SPREAD]
+
+        stream = _of_stream(self.common, medians) * (
+            HOLIDAY_WEIGHT if outlook.moments[0].day == HOLIDAY else 1
+        )
+        # On a first day off, or in a new situation, the usual is borrowed. What all do then means little.
+        trusted = np.count_nonzero(judged & (usual.days[0, known] > 0.3)) > len(known) / 2
+        return Surprises(own, stream if trusted else 0.0, total, as_usual)
 
     def adapt(self, state: State, before: Settings) -> None:
         """What was measured in other levels is of no use, and is soon learned again."""
 
-    def _in_levels(self, scaled: Floats) -> Floats:
-        values, bounds, (first, last) = expand(scaled, self._knee), self._bounds, self._outer_widths
-        inside = np.interp(values, bounds, np.arange(len(bounds)))
-        below, above = np.minimum(values - bounds[0], 0) / first, np.maximum(values - bounds[-1], 0) / last
-        return np.asarray(inside + np.arcsinh(below) + 1.5 * np.arcsinh(above / 1.5))
 
-    def _as_usual(self, kept: Floats, usual: Floats, changes: Floats) -> Bools:
-        step = np.where(kept[:, _COUNT] > 0, usual - kept[:, _USUAL_LATELY], 0)
-        kept[:, _USUAL_LATELY] = usual - step * 0.5 ** (1 / 6)
-        kept[:, _COUNT] = kept[:, _COUNT] * MEMORY + 1
-        kept[:, _SWING] += (step**2 - kept[:, _SWING]) / kept[:, _COUNT]
-        return np.asarray(
-            np.abs(changes).max(1) < SWINGS * np.maximum(np.sqrt(kept[:, _SWING]), np.abs(step))
-        )
+@kernel
+def _measure(
+    entities: Doubles2, rows: Longs1, values: Doubles2, bounds: Doubles1, outer_widths: Doubles1
+) -> tuple[Floats, Bools, Bools]:
+    """`values` are the usual less a spread, the usual, the usual plus a spread, and the present value.
 
-    def _own(self, kept: Floats, changes: Floats, spread: Floats, judged: Bools) -> Floats:
-        typical = np.sqrt((kept[:, _SQUARES] + 3) / (kept[:, [_COUNT]] + 3))
-        sizes = changes / np.hypot(typical * self.unrest, LEAST_SPREAD / spread[:, None]) * judged[:, None]
-        kept[:, _SQUARES] = kept[:, _SQUARES] * MEMORY + changes.clip(-8 * typical, 8 * typical) ** 2
-        if len(kept) >= LEAST_ENTITIES:
-            self.unrest += 0.2 * (
-                float(np.median(np.abs(changes / typical)[:, 0])) / TYPICAL_MEDIAN - self.unrest
-            )
+    Also returns whether each entity is as usual, and whether it has been seen enough to be judged.
+    """
+    measured, levels = np.empty((len(rows), 5)), np.empty(4)
+    as_usual, judged = np.empty(len(rows), np.bool_), np.empty(len(rows), np.bool_)
+    for entity in range(len(rows)):
+        kept, own = entities[rows[entity]], measured[entity]
+        for n in range(4):
+            levels[n] = _in_levels(values[n, entity], bounds, outer_widths)
+        own[_SPREAD] = math.hypot((levels[2] - levels[0]) / 2, LEAST_SPREAD)
+        usual, departure = levels[1], levels[3] - levels[1]
+        for n in range(2):
+            own[_CHANGE + n] = change = departure - kept[_LATELY + n]
+            kept[_WEIGHT + n] = kept[_WEIGHT + n] * 0.5 ** (1 / HALF_LIVES[n]) + 1
+            kept[_LATELY + n] += change / kept[_WEIGHT + n]
+            # In a lockdown, every night is a return to the usual. That is no news.
+            own[_AWAY + n] = _held_to(change, DEPARTURES * departure)
+        step = usual - kept[_USUAL_LATELY] if kept[_COUNT] > 0 else 0.0
+        kept[_USUAL_LATELY] = usual - step * 0.5 ** (1 / 6)
+        kept[_COUNT] = kept[_COUNT] * MEMORY + 1
+        kept[_SWING] += (step * step - kept[_SWING]) / kept[_COUNT]
+        swing = max(math.sqrt(kept[_SWING]), abs(step))
+        as_usual[entity] = max(abs(own[_CHANGE]), abs(own[_CHANGE + 1])) < SWINGS * swing
+        judged[entity] = kept[_COUNT] >= LEAST_WINDOWS
+    return measured, as_usual, judged
 
-        ramps = np.maximum(kept[:, _RAMP] + sizes[:, [1]].clip(-RAMP_CAP, RAMP_CAP) * [1, -1] - RAMP_SLACK, 0)
-        candidates = np.column_stack([sizes[:, 0], RAMP_WEIGHT * ramps * [1, -1]])
-        own: Floats = np.take_along_axis(candidates, np.abs(candidates).argmax(1, keepdims=True), 1)[:, 0]
-        own = _pooled(own) - _pooled(-own)
-        own /= max(len(kept) / FEW_ENTITIES, 1) ** CROWD
-        kept[:, _RAMP] = ramps * (np.abs(own) < self._threshold)[:, None]
-        return own
 
-    def _of_stream(self, shared: Floats) -> float:
-        typical = np.hypot(np.sqrt((self.common[1:] + 3) / (self.common[0] + 3)), LEAST_SPREAD)
-        self.common = self.common * MEMORY + [1, *shared.clip(-3 * typical, 3 * typical) ** 2]
-        return STREAM_WEIGHT * float(max(shared / typical, key=abs))
+@kernel
+def _own(
+    entities: Doubles2, rows: Longs1, measured: Doubles2, medians: Doubles1, judged: Flags1, unrest: float
+) -> tuple[Floats, Floats]:
+    """The greatest of each entity's step and two ramps, and its step beside those that it typically makes."""
+    largest, steps, sizes = np.empty(len(rows)), np.empty(len(rows)), np.empty(2)
+    for entity in range(len(rows)):
+        kept, spread = entities[rows[entity]], measured[entity, _SPREAD]
+        for n in range(2):
+            whole = measured[entity, _CHANGE + n]
+            change = _held_to(whole - medians[_CHANGE + n], OWN_MOVES * whole) / spread
+            typical = math.sqrt((kept[_SQUARES + n] + 3) / (kept[_COUNT] + 3))
+            sizes[n] = change / math.hypot(typical * unrest, LEAST_SPREAD / spread) * judged[entity]
+            kept[_SQUARES + n] = kept[_SQUARES + n] * MEMORY + min(abs(change), 8 * typical) ** 2
+            if n == 0:
+                steps[entity], largest[entity] = abs(change / typical), sizes[0]
+        for n in range(2):
+            way, slope = 1 - 2 * n, min(max(sizes[1], -RAMP_CAP), RAMP_CAP)
+            kept[_RAMP + n] = ramp = max(kept[_RAMP + n] + slope * way - RAMP_SLACK, 0.0)
+            if RAMP_WEIGHT * ramp > abs(largest[entity]):
+                largest[entity] = RAMP_WEIGHT * ramp * way
+    return largest, steps
+
+
+@kernel
+def _pool(entities: Doubles2, rows: Longs1, sizes: Doubles1, order: Longs1, threshold: float) -> Floats:
+    """Entities that move together are more surprising than each alone. One past the threshold ends its ramps.
+
+    >>> sizes = np.array([3.0, 3.0, 3.0, 3.0, 0.3, -3.0])
+    >>> _pool(np.zeros((6, 11)), np.arange(6), sizes, sizes.argsort(), 10).round().tolist()
+    [8.0, 8.0, 8.0, 8.0, 1.0, -3.0]
+    """
+    count = len(sizes)
+    pooled, crowd = np.zeros(count), max(count / FEW_ENTITIES, 1.0) ** CROWD
+    for way in (1, -1):
+        greatest = 0.0
+        for place in range(count):
+            entity = order[place if way > 0 else count - 1 - place]
+            if sizes[entity] * way > 0:
+                greatest = max(greatest, sizes[entity] * way * (count - place) ** POOLING)
+                pooled[entity] = way * greatest / crowd
+    for entity in range(count):
+        if abs(pooled[entity]) >= threshold:
+            entities[rows[entity], _RAMP] = entities[rows[entity], _RAMP + 1] = 0
+    return pooled
+
+
+@kernel
+def _of_stream(common: Doubles1, medians: Doubles1) -> float:
+    largest = 0.0
+    for n in range(2):
+        shared = medians[_AWAY + n] / medians[_SPREAD] if medians[_SPREAD] else 0.0
+        typical = math.hypot(math.sqrt((common[1 + n] + 3) / (common[0] + 3)), LEAST_SPREAD)
+        common[1 + n] = common[1 + n] * MEMORY + min(abs(shared), 3 * typical) ** 2
+        largest = shared / typical if abs(shared / typical) > abs(largest) else largest
+    common[0] = common[0] * MEMORY + 1
+    return STREAM_WEIGHT * largest
+
+
+@helper
+def _in_levels(value: float, bounds: Floats, outer_widths: Floats) -> float:
+    if value <= bounds[0]:
+        return math.asinh((value - bounds[0]) / outer_widths[0])
+    for n in range(1, len(bounds)):
+        if value <= bounds[n]:
+            return float(n - (bounds[n] - value) / (bounds[n] - bounds[n - 1]))
+    return len(bounds) - 1 + 1.5 * math.asinh((value - bounds[-1]) / outer_widths[1] / 1.5)
+
+
+@helper
+def _held_to(change: float, move: float) -> float:
+    """A change counts only as far as a move bears it out. Standing still while others move is no surprise."""
+    return min(max(change, min(move, 0.0)), max(move, 0.0))

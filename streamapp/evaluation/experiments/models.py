@@ -85,9 +85,12 @@ def linear(
                 selection.weigh(fold.consistency(queries, chosen, weights, sources)),
                 settings.nearest,
             )
-        scenarios = model.forecast(x[None, queries], samples[queries], omega[None], nearest)
-        unused = np.zeros((1, len(queries), recording.task.levels))
-        mixed = mixer.mix(unused, scenarios, samples["value"][queries], fold.levels[queries], local_alone)
+        places = np.argpartition(-omega, min(nearest, len(chosen)) - 1)[None, :, :nearest]
+        near = np.take_along_axis(omega[None], places, -1).astype(np.float32)
+        scenarios = model.forecast(np.ascontiguousarray(x[None, queries]), samples[queries], places, near)
+        no_network = np.zeros((1, len(queries), 1, recording.task.levels), np.float32)
+        now = samples["value"][queries, None], fold.levels[queries, None]
+        mixed, _ = mixer.mix(no_network, scenarios, np.zeros((1, len(queries), 1)), *now, local_alone)
         parts.append(mixed.candidates[0, :, -1])
     return np.concatenate(parts)
 

@@ -1,10 +1,12 @@
 """Stretches or shrinks a distribution's tails until its central 80% holds 80% of outcomes."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from streamapp.compiled import Doubles1, Doubles2, Doubles3, PackedDoubles3, helper, kernel
 from streamapp.learning.blending.distribution import Distribution
 from streamapp.state.arrays import Floats, Stored
 
@@ -39,26 +41,90 @@ class Calibration(Stored):
 
     def learn(self, horizon: int, outcomes: Floats, intervals: Floats) -> None:
         """An outcome on the very edge, as at the end of the valid range, says nothing either way."""
-        beyond = (outcomes[:, None] - intervals) * [-1, 1]
-        missed = np.where(beyond > 0, 1, np.where(beyond < 0, 0, TAIL)).mean(0)
-        self.windows[horizon] += 1
-        rate = max(self._first_rates[horizon] / (1 + self.windows[horizon] / SETTLING), LAST_RATE)
-        self.tails[horizon] = (self.tails[horizon] * np.exp(rate * (TAIL - missed))).clip(*TAILS)
+        self.windows[horizon] = windows = int(self.windows[horizon]) + 1
+        rate = max(self._first_rates[horizon] / (1 + windows / SETTLING), LAST_RATE)
+        _move_tails(self.tails[horizon], outcomes, intervals, rate)
 
     def apply(self, distribution: Distribution) -> Calibrated:
-        order = distribution.values.argsort(-1)
-        values = np.take_along_axis(distribution.values, order, -1)
-        below = self._bend(np.take_along_axis(distribution.weights, order, -1).cumsum(-1))
-        ranks = np.stack([(below < share).sum(-1) for share in (TAIL, 1 - TAIL)], axis=-1)
-        return Calibrated(
-            np.diff(self._bend(distribution.candidates[:, :, -1].cumsum(-1)), prepend=0),
-            (values * np.diff(below, prepend=0)).sum(-1),
-            np.take_along_axis(values, ranks, -1),
-        )
+        candidates, values, weights = distribution
+        return Calibrated(*_calibrate(candidates[:, :, -1], values, weights, self.tails))
 
-    def _bend(self, cumulative: Floats) -> Floats:
-        bent = [
-            np.interp(own / own[:, -1:], [0, low, 1 - high, 1], [0, TAIL, 1 - TAIL, 1])
-            for own, (low, high) in zip(cumulative, self.tails.tolist(), strict=True)
-        ]
-        return np.array(bent)
+
+@kernel
+def _move_tails(tails: Doubles1, outcomes: Doubles1, intervals: Doubles2, rate: float) -> None:
+    for side in range(2):
+        missed = 0.0
+        for n in range(len(outcomes)):
+            beyond = (outcomes[n] - intervals[n, side]) * (2 * side - 1)
+            missed += 1.0 if beyond > 0 else 0.0 if beyond < 0 else TAIL
+        moved = tails[side] * math.exp(rate * (TAIL - missed / len(outcomes)))
+        tails[side] = min(max(moved, TAILS[0]), TAILS[1])
+
+
+@kernel
+def _calibrate(
+    shares: Doubles3, values: PackedDoubles3, weights: PackedDoubles3, tails: Doubles2
+) -> tuple[Floats, Floats, Floats]:
+    horizons, entities, count = values.shape
+    probabilities, expected = np.empty(shares.shape), np.empty((horizons, entities))
+    intervals, scratch = np.empty((horizons, entities, 2)), np.empty((2, count))
+    for horizon, entity in np.ndindex(horizons, entities):
+        at, low, high = (horizon, entity), tails[horizon, 0], 1 - tails[horizon, 1]
+        total = below = bent = 0.0
+        for share in shares[at]:
+            total += share
+        for level in range(shares.shape[2]):
+            below += shares[at][level] / total
+            before, bent = bent, _bend(below, low, high)
+            probabilities[at][level] = bent - before
+        # Bending scales the weights in each tail, and between the tails, by one factor each.
+        total = whole = 0.0
+        for n in range(count):
+            total += weights[at][n]
+            whole += weights[at][n] * values[at][n]
+        intervals[at][0], lower = _quantile(values[at], weights[at], low * total, scratch)
+        intervals[at][1], upper = _quantile(values[at], weights[at], high * total, scratch)
+        outer = lower / low + (whole - upper) / (1 - high)
+        expected[at] = (TAIL * outer + (1 - 2 * TAIL) * (upper - lower) / (high - low)) / total
+    return probabilities, expected, intervals
+
+
+@helper
+def _bend(below: float, low: float, high: float) -> float:
+    if below < low:
+        return TAIL * below / low
+    if below < high:
+        return TAIL + (1 - 2 * TAIL) * (below - low) / (high - low)
+    return min(1 - TAIL * (1 - below) / (1 - high), 1.0)
+
+
+@helper
+def _quantile(values: Floats, weights: Floats, wanted: float, scratch: Floats) -> tuple[float, float]:
+    """The least value with that much weight up to it, and the weighted sum of the values within that weight.
+
+    This is quickselect. Its passes have no branch that depends on a value, as those are guessed wrong.
+    """
+    left, left_weights, count, summed, pivot = scratch[0], scratch[1], len(values), 0.0, values[0]
+    for n in range(count):
+        left[n], left_weights[n] = values[n], weights[n]
+    while count:
+        pivot, below, equal, below_sum = left[count // 2], 0.0, 0.0, 0.0
+        for n in range(count):
+            weight = left_weights[n] * (left[n] < pivot)
+            below += weight
+            below_sum += weight * left[n]
+            equal += left_weights[n] * (left[n] == pivot)
+        side = -1.0 if wanted <= below else 1.0
+        if side > 0:
+            taken = min(equal, wanted - below)
+            summed += below_sum + taken * pivot
+            if wanted - below <= equal:
+                break
+            wanted -= below + equal
+        kept = np.uint64(0)
+        for n in range(count):
+            value = left[n]
+            left[kept], left_weights[kept] = value, left_weights[n]
+            kept += np.uint64((value - pivot) * side > 0)
+        count = int(np.int64(kept))
+    return pivot, summed

@@ -1,13 +1,15 @@
 """One distribution of the target's value, which gives the probabilities, the mean and the interval."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from streamapp.compiled import Doubles1, Doubles2, Doubles3, Longs2, PackedDoubles3, Singles4, helper, kernel
 from streamapp.learning.models.local import Scenarios
 from streamapp.learning.task import Task
 from streamapp.state.arrays import Floats, Ints
-from streamapp.usual.scales import compress, expand
+from streamapp.usual.scales import compress
 
 NEIGHBOUR_ODDS = 0.3
 """With no evidence, a level is this likely beside the one that is a step nearer to the present level."""
@@ -36,53 +38,153 @@ class Distribution(NamedTuple):
     weights: Floats
     """Within each level, they add up to the last candidate's probability."""
 
-    @property
-    def mean(self) -> Floats:
-        mean: Floats = (self.values * self.weights).sum(-1)
-        return mean
-
 
 class Mixer:
     """The blend says how likely a level is. The local model's scenarios say where in it the value lies."""
 
     def __init__(self, task: Task, knee: float | None) -> None:
-        self._task, self._knee = task, knee
-        self._cuts = compress(np.array(task.bounds), knee)
-        self._valid = compress(np.array(task.valid), knee)
-        self._width = np.median(np.diff(self._cuts)) if len(self._cuts) > 1 else 0
+        self._knee, self._valid = knee or 0.0, task.valid
+        self._cuts = compress(np.array(task.bounds, float), knee)
+        self._range = compress(np.array(task.valid, float), knee)
+        self._width = float(np.median(np.diff(self._cuts))) if len(self._cuts) > 1 else 0.0
+        self._staying = staying(np.arange(task.levels), task.levels)
 
     def mix(
-        self, online: Floats, scenarios: Scenarios, values: Floats, present: Ints, shares: Floats
-    ) -> Distribution:
-        """`values` and `present` are each entity's value and level now. `shares` come from `Skill.shares`."""
-        count, evidence = self._task.levels, scenarios.evidence[..., None]
-        fillers = np.broadcast_to(self._fillers(values), (*online.shape[:2], FILLERS * count))
-        points = np.concatenate([scenarios.values, fillers], axis=-1)
-        cells = self._cuts.searchsorted(points)
-        cells[..., -FILLERS * count :] = np.arange(count).repeat(FILLERS)
-        cells += count * np.arange(evidence.size).reshape(evidence.shape)
-        weights = np.concatenate(
-            [scenarios.weights * evidence, np.full(fillers.shape, FILLER_WEIGHT)], axis=-1
+        self,
+        online: Floats,
+        scenarios: Scenarios,
+        shifts: Floats,
+        values: Floats,
+        present: Ints,
+        shares: Floats,
+    ) -> tuple[Distribution, Floats]:
+        """The distribution of each entity's first variant, and the mean of every variant.
+
+        `online` and `shifts`, which move the scenarios, are by horizon, entity and variant. `values` and
+        `present` are the value and level now, by entity and variant. `shares` come from `Skill.shares`.
+        """
+        fillers = _fillers(values, self._cuts, self._range, self._width, self._knee, *self._valid)
+        candidates, points, weights, means = _mix(
+            *(online, scenarios.values, scenarios.weights, scenarios.evidence, shifts, fillers, present),
+            *(self._staying, shares, self._cuts, self._knee, *self._valid),
         )
-        totals = np.bincount(cells.ravel(), weights.ravel(), online.size).reshape(online.shape)
+        return Distribution(candidates, points, weights), means
 
-        prior = staying(present, count)
-        local = (totals - FILLERS * FILLER_WEIGHT + prior) / (evidence + 1)
-        local_share, persistence_share = shares[..., None, None]
-        blend = online + local_share * (local - online)
-        mixed = blend + persistence_share * (prior - blend)
-        weights *= (mixed / totals).take(cells)
-        candidates = np.stack([online, local, blend, mixed], axis=2)
-        return Distribution(candidates, expand(points, self._knee).clip(*self._task.valid), weights)
 
-    def _fillers(self, values: Floats) -> Floats:
-        """Points spread evenly over each level, so that none is empty. The outer reach past the value now."""
-        cuts = self._cuts
-        reach = self._width or np.abs(values - cuts[0])
-        edges = np.empty((len(values), len(cuts) + 2))
-        edges[:, 1:-1] = cuts
-        edges[:, 0] = np.minimum(cuts[0] - reach, 2 * values - cuts[0])
-        edges[:, -1] = np.maximum(cuts[-1] + reach, 2 * values - cuts[-1])
-        edges = edges.clip(*self._valid)
-        points = edges[:, :-1, None] + np.diff(edges)[..., None] * (np.arange(FILLERS) + 0.5) / FILLERS
-        return np.asarray(points.reshape(len(values), -1))
+@kernel
+def _fillers(
+    values: Doubles2, cuts: Doubles1, span: Doubles1, width: float, knee: float, least: float, most: float
+) -> Floats:
+    """Points spread evenly over each level, so that none is empty. The outer reach past the value now."""
+    points = np.empty((len(values), values.shape[1], FILLERS * (len(cuts) + 1)))
+    for entity, variant in np.ndindex(values.shape):
+        value, own = values[entity, variant], points[entity, variant]
+        if variant and value == values[entity, variant - 1]:
+            for n in range(len(own)):
+                own[n] = points[entity, variant - 1, n]
+            continue
+        reach = width if width else abs(value - cuts[0])
+        for level in range(len(cuts) + 1):
+            low = cuts[level - 1] if level else min(cuts[0] - reach, 2 * value - cuts[0])
+            high = cuts[level] if level < len(cuts) else max(cuts[-1] + reach, 2 * value - cuts[-1])
+            low, high = min(max(low, span[0]), span[1]), min(max(high, span[0]), span[1])
+            for n in range(FILLERS):
+                point = low + (high - low) * (n + 0.5) / FILLERS
+                own[FILLERS * level + n] = _expanded(point, _exp(point), _exp(-point), knee, least, most)
+    return points
+
+
+@kernel
+def _mix(
+    online: Singles4,
+    scenarios: PackedDoubles3,
+    scenario_weights: PackedDoubles3,
+    evidence: Doubles2,
+    shifts: Doubles3,
+    fillers: PackedDoubles3,
+    present: Longs2,
+    priors: Doubles2,
+    shares: Doubles2,
+    cuts: Doubles1,
+    knee: float,
+    least: float,
+    most: float,
+) -> tuple[Floats, Floats, Floats, Floats]:
+    (horizons, entities, variants, levels), count = online.shape, scenarios.shape[2]
+    candidates, means = np.empty((horizons, entities, 4, levels)), np.zeros(shifts.shape)
+    values = np.empty((horizons, entities, count + fillers.shape[2]))
+    weights, cells = np.empty(values.shape), np.empty(count, np.uint64)
+    # A shift multiplies exp(point) and exp(-point) by a constant, so the variants share them.
+    rising, falling, totals, sums = np.ones(count), np.ones(count), np.empty(levels), np.empty(levels)
+    for horizon, entity in np.ndindex(horizons, entities):
+        points, own, total = (
+            scenarios[horizon, entity],
+            scenario_weights[horizon, entity],
+            evidence[horizon, entity],
+        )
+        out, out_weights, mixes = (
+            values[horizon, entity],
+            weights[horizon, entity],
+            candidates[horizon, entity],
+        )
+        for n in range(count if knee else 0):
+            rising[n] = _exp(points[n])
+            falling[n] = 1 / rising[n]
+        # The first variant goes last, and so is the one that stays in the results.
+        for variant in range(variants - 1, -1, -1):
+            shift = shifts[horizon, entity, variant]
+            up, down = _exp(shift), _exp(-shift)
+            for n in range(count):
+                out[n] = _expanded(points[n] + shift, rising[n] * up, falling[n] * down, knee, least, most)
+            _find_levels(points, shift, cuts, cells)
+            totals.fill(0)
+            sums.fill(0)
+            for n in range(count):
+                totals[cells[n]] += own[n]
+                sums[cells[n]] += own[n] * out[n]
+            for level in range(levels):
+                prior, network = (
+                    priors[present[entity, variant], level],
+                    online[horizon, entity, variant, level],
+                )
+                local = (totals[level] * total + prior) / (total + 1)
+                blend = network + shares[0, horizon] * (local - network)
+                mixed = blend + shares[1, horizon] * (prior - blend)
+                mixes[0, level], mixes[1, level], mixes[2, level], mixes[3, level] = (
+                    network,
+                    local,
+                    blend,
+                    mixed,
+                )
+                factor = mixed / (totals[level] * total + FILLERS * FILLER_WEIGHT)
+                totals[level], weighted = factor * total, sums[level] * total
+                for n in range(FILLERS * level, FILLERS * (level + 1)):
+                    out[count + n], out_weights[count + n] = (
+                        fillers[entity, variant, n],
+                        factor * FILLER_WEIGHT,
+                    )
+                    weighted += FILLER_WEIGHT * fillers[entity, variant, n]
+                means[horizon, entity, variant] += factor * weighted
+        for n in range(count):
+            out_weights[n] = own[n] * totals[cells[n]]
+    return candidates, values, weights, means
+
+
+@helper
+def _find_levels(points: Floats, shift: float, cuts: Floats, levels: Ints) -> None:
+    levels.fill(0)
+    for cut in cuts:
+        for n in range(len(points)):
+            levels[n] += np.uint64(points[n] + shift > cut)
+
+
+@helper
+def _exp(value: float) -> float:
+    return math.exp(min(max(value, -80.0), 80.0))
+
+
+@helper
+def _expanded(point: float, rising: float, falling: float, knee: float, least: float, most: float) -> float:
+    """As `scales.expand`, from exp(point) and exp(-point), within the valid range. A knee of 0 is none."""
+    value = knee * (point if abs(point) < 1e-5 else (rising - falling) / 2)
+    return min(max(value if knee else point, least), most)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamapp.compiled import Doubles2, Flags2, Longs1, PackedSingles3, helper, kernel
 from streamapp.learning.features import departures
 from streamapp.learning.features.columns import Column, Columns
 from streamapp.state.arrays import Bools, Floats, Ints, Stored
@@ -14,14 +15,24 @@ _OF_THE_USUAL = ("usual", "profile", "days")
 
 
 class Counterfactuals(NamedTuple):
-    """By horizon and entity. Each step takes one more circumstance away, and the last is the departure."""
+    """By horizon and entity. The first variant is the real case, and each takes one more circumstance away.
+
+    The last circumstance is the departure.
+    """
 
     columns: Ints
     """The input that counts most in each circumstance but the last."""
     excess: Floats
     """How far that input is from what is typical, in standard deviations."""
+    inputs: Floats
+    """By variant and input."""
     changes: Floats
-    """By step, then horizon, entity and input: how far the inputs are then from the real ones."""
+    """By variant: what the linear model makes of the difference from the real inputs."""
+
+    @classmethod
+    def none(cls, x: Floats) -> "Counterfactuals":
+        shape = x.shape[:2]
+        return cls(np.zeros((*shape, 0), np.int64), x[..., :0], x[:, :, None], np.zeros((*shape, 1)))
 
 
 class Circumstances(Stored):
@@ -36,8 +47,8 @@ class Circumstances(Stored):
     def __init__(self, columns: Columns, horizons: int, width: int, vocabulary: int) -> None:
         self.names: list[Column] = [*columns.shared, *columns.ahead]
         given = departures.USUAL_NOW, departures.USUAL_STEP, Column(departures.DEPARTURE)
-        self._given = [self.names.index(column) for column in given]
-        self.departure = self._given[-1]
+        self._given = np.array([self.names.index(column) for column in given])
+        self.departure = int(self._given[-1])
         self.first_term = width - vocabulary
         # The time and the profiles are part of what is usual.
         measures = [
@@ -47,8 +58,12 @@ class Circumstances(Stored):
             for column in self.names
         ]
         groups = [*measures, *[None] * (self.first_term - len(measures)), *range(vocabulary)]
-        distinct = [group for group in dict.fromkeys(groups) if group is not None]
-        self._members = np.array([[own == group for group in distinct] for own in groups], np.float32)
+        members = [
+            [column for column, own in enumerate(groups) if own == group]
+            for group in dict.fromkeys(groups)
+            if group is not None
+        ]
+        self._members, self._starts = np.concatenate(members), np.cumsum([0, *map(len, members)])
         self.typical = np.zeros((horizons, len(given) + 1, width), np.float32)
         self.typical[:, range(len(given)), self._given] = 1
 
@@ -67,18 +82,85 @@ class Circumstances(Stored):
 
         `nameable` says, by entity, which entailments may be among them. `no_departure` is that input for 0.
         """
-        excess = x - self._with_intercept(x) @ self.typical
-        excess[..., self.first_term :] *= nameable
-        pulls = excess * coefficients[:, None].astype(np.float32)
-        strongest = np.argsort(-np.abs(pulls @ self._members), axis=-1, kind="stable")[..., :count]
-        members = self._members.T[np.moveaxis(strongest, -1, 0)]
-        own = members * pulls
-        columns = np.moveaxis((own * np.sign(own.sum(-1, keepdims=True))).argmax(-1), 0, -1)
-        departure = (x[..., self.departure, None] - no_departure) * self.typical[
-            :, None, len(self._given) - 1
-        ]
-        steps = np.concatenate([members * excess, departure[None]], dtype=np.float32)
-        return Counterfactuals(columns, np.take_along_axis(excess, columns, -1), -steps.cumsum(0))
+        found = _counterfactuals(
+            *(x, self.typical, self._given, self._members, self._starts),
+            *(coefficients, nameable, no_departure, count),
+        )
+        return Counterfactuals(*found)
 
     def _with_intercept(self, x: Floats) -> Floats:
         return np.concatenate([x[..., self._given], np.ones((*x.shape[:-1], 1), np.float32)], axis=-1)
+
+
+@kernel
+def _counterfactuals(
+    x: PackedSingles3,
+    typical: PackedSingles3,
+    given: Longs1,
+    members: Longs1,
+    starts: Longs1,
+    coefficients: Doubles2,
+    nameable: Flags2,
+    no_departure: float,
+    count: int,
+) -> tuple[Ints, Floats, Floats, Floats]:
+    """The inputs of circumstance n are `members[starts[n]:starts[n + 1]]`."""
+    horizons, entities, width = x.shape
+    columns = np.zeros((horizons, entities, count), np.int64)
+    sizes, changes = np.zeros(columns.shape, np.float32), np.zeros((horizons, entities, count + 2))
+    variants = np.empty((horizons, entities, count + 2, width), np.float32)
+    excess, pulls, totals = np.empty(width, np.float32), np.empty(width), np.empty(len(starts) - 1)
+    for horizon in range(horizons):
+        with_departure, departure_pull = typical[horizon, len(given) - 1], 0.0
+        for column in range(width):
+            departure_pull += with_departure[column] * coefficients[horizon, column]
+        for entity in range(entities):
+            real, own, change = x[horizon, entity], variants[horizon, entity], changes[horizon, entity]
+            _excess(real, typical[horizon], given, nameable[entity], excess)
+            for column in range(width):
+                own[0, column], pulls[column] = real[column], excess[column] * coefficients[horizon, column]
+            for group in range(len(totals)):
+                total = 0.0
+                for member in range(starts[group], starts[group + 1]):
+                    total += pulls[np.uint64(members[np.uint64(member)])]
+                totals[group] = total
+            for step in range(count):
+                group = _strongest(totals)
+                total, totals[group], named = totals[group], np.nan, members[starts[group]]
+                before, after = own[step], own[step + 1]
+                for column in range(width):
+                    after[column] = before[column]
+                for column in members[starts[group] : starts[group + 1]]:
+                    after[column] -= excess[column]
+                    named = column if pulls[column] * total > pulls[named] * total else named
+                columns[horizon, entity, step], sizes[horizon, entity, step] = named, excess[named]
+                change[step + 1] = change[step] - total
+            departure, before, after = np.float32(real[given[-1]] - no_departure), own[count], own[count + 1]
+            for column in range(width):
+                after[column] = before[column] - departure * with_departure[column]
+            change[count + 1] = change[count] - departure * departure_pull
+    return columns, sizes, variants, changes
+
+
+@helper
+def _excess(inputs: Floats, typical: Floats, given: Ints, nameable: Bools, out: Floats) -> None:
+    """Over what is typical. An entailment that may not be named has none."""
+    for column in range(len(out)):
+        out[column] = inputs[column] - typical[len(given), column]
+    for n in range(len(given)):
+        value, slopes = inputs[given[n]], typical[n]
+        for column in range(len(out)):
+            out[column] -= value * slopes[column]
+    terms = out[len(out) - len(nameable) :]
+    for term in range(len(terms)):
+        terms[term] *= np.float32(nameable[term])
+
+
+@helper
+def _strongest(totals: Floats) -> int:
+    """The first of the greatest size, passing over NaN."""
+    found, greatest = 0, -1.0
+    for group in range(len(totals)):
+        if abs(totals[group]) > greatest:
+            found, greatest = group, abs(totals[group])
+    return found

@@ -1,5 +1,6 @@
 """What the learner takes for one window, as arrays."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ class Batch(NamedTuple):
     usual: Floats
     """On that scale, by entity and horizon. Where nothing is known, it is the present value."""
     departures: Floats
-    situations: list[list[Situation]]
+    situations: list[Sequence[Situation]]
     """By horizon and entity, with DAY_OFF among the classes if it is one."""
     shared: Floats
     """Features by entity."""
@@ -53,7 +54,10 @@ class Batcher:
             outlook.scaled,
             np.where(np.isnan(usual), outlook.scaled[:, None], usual),
             outlook.departures,
-            [[own + (DAY_OFF,) * m.day_off for own in m.situations] for m in outlook.moments[1:]],
+            [
+                [(*own, DAY_OFF) for own in m.situations] if m.day_off else m.situations
+                for m in outlook.moments[1:]
+            ],
             *self.features.make(lifted, outlook),
             self.viewer.views(lifted, closure, outlook.entities),
             drift,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamapp.compiled import Longs3, Shorts2, kernel
 from streamapp.state import State
 from streamapp.state.arrays import Floats, Ints, Random, Stored
 
@@ -77,31 +78,24 @@ class Memory(Stored):
     def draw(self, count: int, random: Random) -> Ints:
         """Random rows for each horizon, nearly all of which have that horizon's label."""
         outcomes = self.samples["outcome"]
-        horizons = np.arange(outcomes.shape[1])[:, None]
-        rows, *spares = random.integers(len(outcomes), size=(3, len(horizons), count))
-        for spare in spares:
-            rows = np.where(outcomes[rows, horizons] < 0, spare, rows)
+        rows, unlabelled = _first_labelled(
+            outcomes, random.integers(len(outcomes), size=(3, outcomes.shape[1], count))
+        )
         # A horizon that was added lately has labels in few of the rows.
-        for horizon in np.flatnonzero((outcomes[rows, horizons] < 0).mean(1) > 0.5):
+        for horizon in [n for n, missing in enumerate(unlabelled.tolist()) if missing > count / 2]:
             if len(labelled := np.flatnonzero(outcomes[:, horizon] >= 0)):
                 rows[horizon] = random.choice(labelled, count)
-        return np.asarray(rows)
+        return rows
 
     def choose(self, count: int, kappa: float, fitting: Floats, random: Random) -> list[Ints]:
         """The local model's samples for each horizon. `fitting` is, by horizon, each situation's chance."""
         windows, drift = self.samples["window"].copy(), self.samples["drift"].copy()
+        outcomes, situations = self.samples["outcome"].copy(), self.samples["situation"].copy()
         chosen: list[Ints] = []
-        for outcomes, situations, chances in zip(
-            self.samples["outcome"].T, self.samples["situation"].T, fitting, strict=True
-        ):
-            rows = np.flatnonzero(outcomes >= 0)
-            chosen.append(
-                rows[
-                    choose_samples(
-                        windows[rows], drift[rows], count, kappa, random, chances[situations[rows]]
-                    )
-                ]
-            )
+        for horizon, by_situation in enumerate(fitting):
+            rows = np.flatnonzero(outcomes[:, horizon] >= 0)
+            chances = by_situation.take(situations[:, horizon].take(rows))
+            chosen.append(rows[choose_samples(windows[rows], drift[rows], count, kappa, random, chances)])
         return chosen
 
     def state(self) -> State:
@@ -112,6 +106,21 @@ class Memory(Stored):
         super().restore(state)
         for name, column in state["samples"].items():
             self.samples[name] = column
+
+
+@kernel
+def _first_labelled(outcomes: Shorts2, tries: Longs3) -> tuple[Ints, Ints]:
+    """Of each place's tries, the first with a label or else the last; and by horizon, how many have none."""
+    rows, unlabelled = np.empty(tries.shape[1:], np.int64), np.zeros(tries.shape[1], np.int64)
+    for horizon in range(len(rows)):
+        for place in range(tries.shape[2]):
+            for row in tries[:, horizon, place]:
+                rows[horizon, place] = row
+                if outcomes[row, horizon] >= 0:
+                    break
+            else:
+                unlabelled[horizon] += 1
+    return rows, unlabelled
 
 
 def choose_samples(

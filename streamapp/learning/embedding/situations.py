@@ -23,20 +23,14 @@ class SituationTable(Stored):
     def __init__(self, reasoner: Reasoner) -> None:
         self._reasoner = reasoner
         self._numbers: dict[Situation, int] = {}
-        self._table = np.ones((CAPACITY, CAPACITY), np.float32)
+        self.table = np.ones((CAPACITY, CAPACITY), np.float32)
 
     def number(self, situations: Sequence[Situation]) -> list[int]:
         return [self._numbers.get(situation) or self._add(situation) for situation in situations]
 
-    def between(self, queries: Ints, samples: Ints) -> Floats:
-        """By horizon, query and sample. Both are by horizon."""
-        return np.stack(
-            [self._table[own].take(others, axis=1) for own, others in zip(queries, samples, strict=True)]
-        )
-
     def best(self, queries: Ints) -> Floats:
         """By number, the greatest consistency with any of these."""
-        best: Floats = self._table[queries].max(0)
+        best: Floats = self.table[queries].max(0)
         return best
 
     def state(self) -> State:
@@ -52,7 +46,7 @@ class SituationTable(Stored):
         for other, place in self._numbers.items():
             clash = any(self._reasoner.disjoint(a, b) for a in situation for b in other)
             common, either = len({*situation} & {*other}), len({*situation, *other})
-            self._table[number, place] = self._table[place, number] = (
+            self.table[number, place] = self.table[place, number] = (
                 0 if clash else (common + 1) / (either + 1)
             )
         return number

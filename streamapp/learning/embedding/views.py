@@ -6,7 +6,7 @@ Whole snapshots nearly always clash, so forecasts compare views. That also lets 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from streamapp.domains import Pack
 from streamapp.domains.pack import CALENDAR, Calendar, Group
@@ -21,6 +21,13 @@ SELF = "urn:streamapp:view:self"
 NEIGHBOUR = "urn:streamapp:view:neighbour"
 SOMETHING = "urn:streamapp:view:something"
 MOST_NEIGHBOURS = 8
+
+_Pairs: TypeAlias = frozenset[tuple[Any, Any]]
+_Own: TypeAlias = tuple[frozenset[str], _Pairs, _Pairs]
+"""What a view says of one individual: its classes, its roles, and its values that can lead to a clash.
+
+A value comes with its type, or a cache would take 1.0 for True.
+"""
 
 
 class View(NamedTuple):
@@ -55,19 +62,21 @@ class Viewer:
         self._context = {*pack.groups, CALENDAR} if view.context is None else set(view.context)
         self._links = [pack.iri(name) for name in view.neighbours]
         self._individual = lru_cache(2 * pack.limits.entities)(pack.individual)
-        self._typed = lru_cache(8192)(self._of_types)
+        self._part = lru_cache(8192)(self._make_part)
 
     def views(self, lifted: LiftedWindow, snapshot: Materialisation, entities: Sequence[str]) -> list[View]:
-        facts = _Facts(snapshot)
+        """Entities with equal views mostly share one object."""
         context = {iri for iri, (kind, _) in lifted.individuals.items() if kind in self._context}
-        around = _join(self._part(facts, iri, iri, context) for iri in context)
-        views = []
+        facts = _Facts(snapshot, self._reasoner, context)
+        around = _join(self._part(iri, *facts.of(iri)) for iri in context)
+        views, made = [], dict[_Own, View]()
         for entity in entities:
-            iri = self._individual(self._pack.target.kind, entity)
-            parts = [around, self._part(facts, iri, SELF, context)]
-            for link in self._links:
-                parts += self._neighbours(facts, iri, link)
-            views.append(_join(parts))
+            own = facts.of(iri := self._individual(self._pack.target.kind, entity))
+            if (view := made.get(own)) is None:
+                view = made[own] = _join([around, self._part(SELF, *own)])
+            if neighbours := [part for link in self._links for part in self._neighbours(facts, iri, link)]:
+                view = _join([view, *neighbours])
+            views.append(view)
         return views
 
     def can_hold(self, term: str) -> bool:
@@ -84,11 +93,14 @@ class Viewer:
         classes = ontology.classes | {pack.iri(owner.cls) for owner in owners if owner}
         return thing in classes or (bool(relation) and not term.startswith(NEIGHBOUR))
 
-    def is_fixed(self, term: str, entity: str) -> bool:
-        """Whether the ontology alone says this of the entity, or of its surroundings."""
+    def static_classes(self, entity: str) -> frozenset[str]:
+        return self._reasoner.static_types(self._individual(self._pack.target.kind, entity))
+
+    def is_fixed(self, term: str, static_classes: frozenset[str]) -> bool:
+        """Whether the ontology alone says this of an entity with those classes, or of its surroundings."""
         subject, relation, thing = term.split("\t")
-        iri = self._individual(self._pack.target.kind, entity) if subject == SELF else subject
-        return not relation and thing in self._reasoner.static_types(iri)
+        classes = static_classes if subject == SELF else self._reasoner.static_types(subject)
+        return not relation and thing in classes
 
     def describe(self, term: str) -> str:
         subject, relation, thing = term.split("\t")
@@ -99,47 +111,49 @@ class Viewer:
             return f"{names[SELF]} {label(relation)} something that is {what}"
         return f"{who} {label(relation) if relation else 'is'} {what}"
 
-    def _part(self, facts: "_Facts", iri: str, name: str, context: set[str]) -> View:
+    def _make_part(self, name: str, classes: frozenset[str], roles: _Pairs, values: _Pairs) -> View:
         """One individual's facts, with that individual called ``name``."""
-        typed = self._typed(name, self._reasoner.static_types(iri).union(facts.classes[iri]))
-        roles = facts.roles[iri]
-        terms = [f"{name}\t{r.property}\t{r.object if r.object in context else SOMETHING}" for r in roles]
-        stated: list[Fact] = [Value(name, value.property, value.value) for value in facts.values[iri]]
-        stated += [Role(name, role.property, role.object) for role in roles if role.object in context]
-        return View(typed.terms + terms, typed.core | self._reasoner.clash_core(stated))
-
-    def _of_types(self, name: str, classes: frozenset[str]) -> View:
-        core = self._reasoner.clash_core([Type(name, cls) for cls in classes])
-        return View([class_term(name, cls) for cls in classes], core)
+        terms = [class_term(name, cls) for cls in classes]
+        terms += [f"{name}\t{relation}\t{thing}" for relation, thing in roles]
+        stated: list[Fact] = [Type(name, cls) for cls in classes]
+        stated += [Role(name, relation, thing) for relation, thing in roles if thing != SOMETHING]
+        core = self._reasoner.clash_core(stated).union(Value(name, *pair) for pair, _ in values)
+        return View(terms, core)
 
     def _neighbours(self, facts: "_Facts", iri: str, link: str) -> Iterator[View]:
         """Any neighbour's class is a term. For clashes, the first of one view stands for that of another."""
         others = {role.object for role in facts.roles[iri] if role.property == link}
         others |= self._reasoner.static_objects(iri, link)
         for place, other in enumerate(sorted(others - {iri})[:MOST_NEIGHBOURS]):
-            name = f"{NEIGHBOUR}:{place}:{link}"
-            core = self._part(facts, other, name, set()).core | self._reasoner.clash_core(
-                [Role(SELF, link, name)]
-            )
+            name, (classes, _, values) = f"{NEIGHBOUR}:{place}:{link}", facts.of(other)
+            core = self._part(name, classes, frozenset(), values).core
+            core |= self._reasoner.clash_core([Role(SELF, link, name)])
             yield View([f"{NEIGHBOUR}\t{link}\t{cls}" for cls in facts.classes[other]], core)
 
 
 class _Facts:
     """A snapshot's facts by subject."""
 
-    def __init__(self, snapshot: Materialisation) -> None:
+    def __init__(self, snapshot: Materialisation, reasoner: Reasoner, context: set[str]) -> None:
+        self._reasoner, self._context = reasoner, context
         self.classes: defaultdict[str, list[str]] = defaultdict(list)
         self.roles: defaultdict[str, list[Role]] = defaultdict(list)
-        self.values: defaultdict[str, list[Value]] = defaultdict(list)
+        self._values: defaultdict[str, list[tuple[Any, Any]]] = defaultdict(list)
         entailment: Entailment
         for entailment in snapshot.entailments:
             if isinstance(entailment, Type):
                 self.classes[entailment.subject].append(entailment.cls)
             else:
                 self.roles[entailment.subject].append(entailment)
-        for fact in snapshot.assertions:
+        for fact in reasoner.clash_core([fact for fact in snapshot.assertions if isinstance(fact, Value)]):
             if isinstance(fact, Value):
-                self.values[fact.subject].append(fact)
+                self._values[fact.subject].append(((fact.property, fact.value), type(fact.value)))
+
+    def of(self, iri: str) -> _Own:
+        context = self._context
+        roles = [(r.property, r.object if r.object in context else SOMETHING) for r in self.roles[iri]]
+        classes = self._reasoner.static_types(iri).union(self.classes[iri])
+        return classes, frozenset(roles), frozenset(self._values[iri])
 
 
 def _join(parts: Iterable[View]) -> View:

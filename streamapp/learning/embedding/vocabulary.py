@@ -1,5 +1,6 @@
 """The bounded set E of entailments, and bag-of-entailments (BOE) encoding over it."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -29,19 +30,25 @@ class Vocabulary(Stored):
         self.waiting: dict[str, int] = {}
 
     def encode(self, views: Sequence[Sequence[str]]) -> Bools:
-        columns, cells = self.columns, []
-        for row, terms in enumerate(views):
+        """Views that are one object are looked at once."""
+        distinct = {id(terms): terms for terms in views}
+        places = {key: place for place, key in enumerate(distinct)}
+        rows, columns, cells = [places[id(terms)] for terms in views], self.columns, []
+        repeats = Counter(rows)
+        for row, terms in enumerate(distinct.values()):
             for term in terms:
                 if term not in columns:
                     if len(columns) == self.size:
-                        self._wait(term)
+                        self._wait(term, repeats[row])
                         continue
                     columns[term] = len(columns)
                 cells.append(row * self.size + columns[term])
-        bags = np.zeros((len(views), self.size), bool)
+        bags = np.zeros((len(distinct), self.size), bool)
         bags.ravel()[cells] = True
-        self.counts = self.counts * 0.5 ** (1 / HALF_LIFE) + bags.sum(0)
-        self.misses = self.misses * 0.5 ** (1 / HALF_LIFE) + (len(bags) - bags.sum(0)) * (self.counts > 0)
+        bags = bags.take(rows, axis=0)
+        held = bags.sum(0)
+        self.counts = self.counts * 0.5 ** (1 / HALF_LIFE) + held
+        self.misses = self.misses * 0.5 ** (1 / HALF_LIFE) + (len(bags) - held) * (self.counts > 0)
         return bags
 
     def renew(self) -> list[int]:
@@ -81,6 +88,6 @@ class Vocabulary(Stored):
         """In column order."""
         return sorted(self.columns, key=self.columns.__getitem__)
 
-    def _wait(self, term: str) -> None:
+    def _wait(self, term: str, count: int) -> None:
         if term in self.waiting or len(self.waiting) < 4 * self.size:
-            self.waiting[term] = self.waiting.get(term, 0) + 1
+            self.waiting[term] = self.waiting.get(term, 0) + count

@@ -35,7 +35,8 @@ class AheadFeatures:
     def make(self, start: int, entities: Sequence[str]) -> Floats:
         """By entity, horizon and column. NaN is missing."""
         shape = len(entities), self._spans.shape[1], len(self.columns)
-        said = [self._known_ahead.at(start + step) for step in self._steps.tolist()] if self._measures else []
+        steps = self._steps.tolist() if self._measures and not self._known_ahead.empty else []
+        said = [self._known_ahead.at(start + step) for step in steps]
         if not any(any(observations.values()) for observations in said):
             return np.full(shape, np.nan)
         values = np.empty((len(entities), len(said), len(self._measures)))

@@ -1,5 +1,7 @@
 """Features from what is usual: how far an entity is from it, and where it leads by the horizon."""
 
+from operator import ne
+
 import numpy as np
 
 from streamapp.domains.learning import Features
@@ -25,18 +27,15 @@ def departure_group(window_s: int) -> Features:
     return Features(measures=(DEPARTURE, OTHERS), averages=tuple(Duration(n * window_s) for n in (3, 24)))
 
 
-def departures(outlook: Outlook) -> dict[str, Floats | float]:
-    return {DEPARTURE: outlook.departures, OTHERS: float(np.median(outlook.departures))}
-
-
 def usual_features(outlook: Outlook) -> tuple[Floats, Floats]:
     """By entity, in the order of SHARED; and by entity and horizon, in that of AHEAD."""
     usual, (now, *later) = outlook.usual, outlook.moments
     then = usual.value[1:]
-    changed = [[a != b for a, b in zip(now.situations, moment.situations, strict=True)] for moment in later]
-    holiday = np.broadcast_to([[moment.day == HOLIDAY] for moment in later], then.shape)
-    ahead = [then - usual.value[0], then - outlook.scaled, usual.spread[1:], usual.weekday[1:]]
-    return (
-        np.column_stack([usual.value[0], usual.spread[0]]),
-        np.array([*ahead, np.exp(-usual.days[1:]), changed, holiday]).T,
-    )
+    ahead = np.empty((len(AHEAD), *then.shape))
+    ahead[0], ahead[1] = then - usual.value[0], then - outlook.scaled
+    ahead[2], ahead[3], ahead[4] = usual.spread[1:], usual.weekday[1:], np.exp(-usual.days[1:])
+    for horizon, moment in enumerate(later):
+        same = moment.situations == now.situations
+        ahead[5, horizon] = 0 if same else [*map(ne, now.situations, moment.situations)]
+        ahead[6, horizon] = moment.day == HOLIDAY
+    return np.array([usual.value[0], usual.spread[0]]).T, ahead.T

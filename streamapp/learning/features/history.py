@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from streamapp.compiled import Doubles1, Doubles2, Doubles3, Doubles4, Longs1, kernel
 from streamapp.domains.learning import Features
 from streamapp.learning.features.columns import Column, Columns, value_columns
-from streamapp.state.arrays import Floats, Ints, Stored, carry_over, matching
+from streamapp.state.arrays import Floats, Ints, Stored, carry_over, matching, or_zero
 from streamapp.usual.profiles import Profiles
 
 ANOMALY_HALF_LIFE = 12
@@ -23,7 +24,7 @@ class MeasureHistory(Stored):
         measures = len(self.values)
         self._horizons = horizons
         self._lags = np.array(features.lags, np.int64) // window_s
-        self._rates = 1 - 0.5 ** (window_s / np.array(features.averages, float))[:, None]
+        self._rates = 1 - 0.5 ** (window_s / np.array(features.averages, float))
         self._profiled = measures if features.profiles else 0
         self.windows = np.full(self._lags.max(initial=0), NEVER)
         self.past: Floats = np.zeros((0, len(self.windows), measures))
@@ -74,33 +75,57 @@ class MeasureHistory(Stored):
 
         ``clock`` has the local time, and whether it is the weekend, now and at each horizon.
         """
-        shared, ahead = [values], []
-        if len(self._lags):
-            shared.append(self._changes(slots, values, window))
-        if len(self._rates):
-            known = np.isfinite(values)
-            news = np.stack([np.where(known, values, 0), known], axis=1)[:, :, None]
-            averages = self.averages[slots]
-            self.averages[slots] = averages = averages + self._rates * (news - averages)
-            means = averages[:, 0] / np.where(averages[:, 1] > 0, averages[:, 1], np.nan)
-            shared.append((means - values[:, None]).reshape(len(slots), -1))
+        derived = _derive(
+            slots, values, window, self._lags, self.windows, self.past, self._rates, self.averages
+        )
+        shared, ahead = [derived], []
         if self._profiled:
             now, *later = (self.profiles.cell(*time) for time in clock)
             usual, coming, days = self.profiles.read(slots, now, later)
             self.profiles.learn(slots, now, values)
             anomaly = self.anomaly[slots]
-            anomaly += (1 - 0.5 ** (1 / ANOMALY_HALF_LIFE)) * np.nan_to_num(values - usual - anomaly)
+            anomaly += (1 - 0.5 ** (1 / ANOMALY_HALF_LIFE)) * or_zero(values - usual - anomaly)
             self.anomaly[slots] = anomaly
             shared += [usual, anomaly]
             for part in (coming, np.log1p(days[:, :1])):
                 ahead.append(part.reshape(len(slots), -1, self._horizons).swapaxes(1, 2))
         return shared, ahead
 
-    def _changes(self, slots: Ints, values: Floats, window: int) -> Floats:
-        places = (window - self._lags) % len(self.windows)
-        changes: Floats = values[:, None] - self.past[slots[:, None], places]
-        changes[:, self.windows[places] != window - self._lags] = np.nan
-        place = window % len(self.windows)
-        self.windows[place], self.past[:, place] = window, np.nan
-        self.past[slots, place] = values
-        return changes.reshape(len(slots), -1)
+
+@kernel
+def _derive(
+    slots: Longs1,
+    values: Doubles2,
+    window: int,
+    lags: Longs1,
+    windows: Longs1,
+    past: Doubles3,
+    rates: Doubles1,
+    averages: Doubles4,
+) -> Floats:
+    """The values, their changes over each lag, and each average's distance from them. Then takes them in."""
+    measures = values.shape[1]
+    derived = np.full((len(slots), (1 + len(lags) + len(rates)) * measures), np.nan)
+    for row in range(len(slots)):
+        slot = slots[row]
+        for measure in range(measures):
+            derived[row, measure] = value = values[row, measure]
+            for n in range(len(lags)):
+                place = (window - lags[n]) % len(windows)
+                if windows[place] == window - lags[n]:
+                    derived[row, (1 + n) * measures + measure] = value - past[slot, place, measure]
+            for n in range(len(rates)):
+                own, known = averages[slot, :, n, measure], np.isfinite(value)
+                own[0] += rates[n] * ((value if known else 0.0) - own[0])
+                own[1] += rates[n] * (known - own[1])
+                if own[1] > 0:
+                    derived[row, (1 + len(lags) + n) * measures + measure] = own[0] / own[1] - value
+    if len(windows):
+        place = window % len(windows)
+        windows[place] = window
+        for measure in range(measures):
+            for slot in range(len(past)):
+                past[slot, place, measure] = np.nan
+            for row in range(len(slots)):
+                past[slots[row], place, measure] = values[row, measure]
+    return derived

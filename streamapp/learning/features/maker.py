@@ -1,5 +1,6 @@
 """The numeric features of each entity in a window, as the pack declares them."""
 
+import math
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -26,7 +27,7 @@ from streamapp.learning.features.ahead import AheadFeatures
 from streamapp.learning.features.columns import Column, Columns, still_meant
 from streamapp.learning.features.history import MeasureHistory
 from streamapp.state import State
-from streamapp.state.arrays import Floats, Stored, carry_over, matching
+from streamapp.state.arrays import Floats, Stored, carry_over, matching, median
 from streamapp.state.slots import Slots
 from streamapp.state.versions import StageFormat
 from streamapp.times import Duration
@@ -79,8 +80,9 @@ class FeatureMaker(Stored):
         self._measures = sorted({name for features in groups.values() for name in features.measures})
         groups[departures.DEPARTURE] = departures.departure_group(pack.window.size)
         self._histories = {name: self._history(features) for name, features in groups.items()}
+        inputs = [*self._measures, departures.DEPARTURE, departures.OTHERS]
+        self._places = [np.array([*map(inputs.index, group.measures)]) for group in groups.values()]
         self._ahead = AheadFeatures(pack, known_ahead)
-        self._cycles = np.array(pack.learning.cycles, float)
         links = {(s.key, m.link) for s in pack.sources.values() for m in s.measures.values() if m.link}
         self._linked = {b if a == pack.target.kind else a for a, b in links if pack.target.kind in (a, b)}
         self.slots, self.tamer = Slots(pack.limits.entities), Tamer(len(self._measures))
@@ -99,36 +101,35 @@ class FeatureMaker(Stored):
         """Features by entity, and those about the time forecast, by entity and horizon. NaN is missing."""
         start, entities, count = lifted.window_start, outlook.entities, len(outlook.entities)
         clock = [(moment.second, moment.day_off) for moment in outlook.moments]
-        angles = 2 * np.pi * (self._local(start) % self._cycles) / self._cycles
-        time = np.array([*np.sin(angles), *np.cos(angles), clock[0][1]])[: self._timed]
-        days_off = np.array([[day_off] for _, day_off in clock[1:]], float)[:, : bool(self._timed)]
+        local = self._local(start)
+        angles = [2 * math.pi * (local % cycle) / cycle for cycle in self._pack.learning.cycles]
+        time = [*map(math.sin, angles), *map(math.cos, angles), clock[0][1]][: self._timed]
+        days_off = np.array([[[day_off] for _, day_off in clock[1:]]], float)[..., : bool(self._timed)]
         usual_now, usual_then = departures.usual_features(outlook)
-        shared: list[Floats] = [np.tile(time, (count, 1)), usual_now]
-        ahead: list[Floats] = [
-            np.tile(days_off, (count, 1, 1)),
-            usual_then,
-            self._ahead.make(start, entities),
-        ]
+        shared: list[Floats] = [np.array([time], float).repeat(count, 0), usual_now]
+        ahead: list[Floats] = [days_off.repeat(count, 0), usual_then, self._ahead.make(start, entities)]
 
-        read = np.empty((count, len(self._measures)))
+        measured = np.empty((count, len(self._measures) + 2))
+        rows = lifted.measures[self._pack.target.kind]
+        own = [rows[entity] for entity in entities]
         for column, name in enumerate(self._measures):
-            read[:, column] = self._read(lifted, entities, name)
-        measured = dict(zip(self._measures, self.tamer.tame(read).T, strict=True)) | departures.departures(
-            outlook
-        )
+            measured[:, column] = (
+                self._read(lifted, entities, name)
+                if "." in name
+                else [row.get(name, math.nan) for row in own]
+            )
+        measured[:, :-2] = self.tamer.tame(measured[:, :-2])
+        measured[:, -2] = own_departures = outlook.departures
+        measured[:, -1] = median(own_departures)
         slots, fresh = self.slots.assign(entities)
-        for history in self._histories.values():
-            features = history.features
+        window = start // self._pack.window.size
+        for history, places in zip(self._histories.values(), self._places, strict=True):
+            features, values = history.features, measured.take(places, axis=1)
             if fresh:
                 history.forget(fresh)
-            values: Floats = np.empty((count, len(features.measures)))
-            for column, name in enumerate(features.measures):
-                values[:, column] = measured[name]
             if features.above:
                 values = np.heaviside(values[..., None] - features.above, 0).reshape(count, -1)
-            now, later = history.derive(
-                slots, compress(values, features.knee), start // self._pack.window.size, clock
-            )
+            now, later = history.derive(slots, compress(values, features.knee), window, clock)
             shared += now
             ahead += later
         return np.concatenate(shared, axis=1), np.concatenate(ahead, axis=2)
@@ -176,10 +177,9 @@ class FeatureMaker(Stored):
         return time + (offset.total_seconds() if offset else 0)
 
     def _read(self, lifted: LiftedWindow, entities: Sequence[str], name: str) -> list[float] | float:
+        """A measure of another kind: its mean over those linked to each entity, or else over all."""
         kind, _, measure = name.rpartition(".")
-        rows = lifted.measures.get(kind or self._pack.target.kind, {})
-        if not kind:
-            return [rows[entity].get(measure, np.nan) for entity in entities]
+        rows = lifted.measures.get(kind, {})
         if kind not in self._linked:
             return _mean([row[measure] for row in rows.values() if measure in row])
         linked: dict[str, list[float]] = {}

@@ -1,11 +1,16 @@
 """Bringing numbers of any size to a common scale."""
 
+import math
+
 import numpy as np
 
+from streamapp.compiled import Doubles1, Doubles2, Singles2, kernel
 from streamapp.state.arrays import Floats, Stored
 
 CLIP = 4
 SLOWEST_RATE = 1e-4
+FINENESS = 16
+"""What is remembered is rounded to steps of at most a standard deviation divided by this."""
 
 
 class Scaler(Stored):
@@ -25,26 +30,75 @@ class Scaler(Stored):
         That is in single precision, from each column's first value, so that 10⁹ + 1 is still not 10⁹.
         """
         known = np.isfinite(rows)
-        counts = known.sum(0)
-        seen = counts > 0
-        if (new := seen & np.isnan(self.origin)).any():
+        if (new := known.any(0) & np.isnan(self.origin)).any():
             self.origin[new] = np.nanmedian(np.where(known, rows, np.nan)[:, new], axis=0)
-        rows = np.clip(rows - self.origin, -1e30, 1e30)
+        sums = (array.reshape(-1) for array in (self.origin, self.updates, self.mean, self.variance))
+        return _learn(rows.reshape(len(rows), -1), *sums).reshape(rows.shape)
 
-        # One wild reading must not flatten a column for months.
-        reach = np.where((self.updates > 10) & (self.variance > 0), 10 * np.sqrt(self.variance), np.inf)
-        errors = np.where(known, np.clip(rows - self.mean, -reach, reach), 0)
-        self.updates += seen
-        rate = np.maximum(1 / np.maximum(self.updates, 1), SLOWEST_RATE) * seen
-        counts = np.maximum(counts, 1)
-        shift = rate * errors.sum(0) / counts
-        self.mean += shift
-        self.variance += rate * ((errors**2).sum(0) / counts - self.variance) - shift**2
-        np.maximum(self.variance, 0, out=self.variance)
-        return np.asarray(rows, np.float32)
+    def terms(self) -> Floats:
+        """What a score subtracts, and what it then multiplies by."""
+        return _terms(self.mean.reshape(-1), self.variance.reshape(-1)).reshape(2, *self.mean.shape)
 
     def scale(self, rows: Floats) -> Floats:
-        scores = rows - self.mean.astype(np.float32)
-        scores *= np.where(self.variance > 1e-14, (self.variance + 1e-14) ** -0.5, 0).astype(np.float32)
-        scores[np.isnan(scores)] = 0
-        return np.asarray(scores.clip(-CLIP, CLIP, out=scores))
+        means, factors = self.terms()
+        scores = (rows - means) * factors
+        return np.where(np.isnan(scores), 0, scores.clip(-CLIP, CLIP))
+
+    def score_of_zero(self, column: int) -> float:
+        mean, factor = self.terms()[:, column].tolist()
+        score: float = (-self.origin.item(column) - mean) * factor
+        return 0.0 if math.isnan(score) else min(max(score, -CLIP), CLIP)
+
+    def coarsened(self, rows: Floats) -> Floats:
+        """Without the digits that no model could use, which are most of what a checkpoint would hold."""
+        return _coarsened(rows.reshape(len(rows), -1), self.variance.reshape(-1)).reshape(rows.shape)
+
+
+@kernel
+def _learn(rows: Doubles2, origin: Doubles1, updates: Doubles1, mean: Doubles1, variance: Doubles1) -> Floats:
+    moved, sums = np.empty(rows.shape, np.float32), np.zeros((len(mean), 4))
+    for column in range(len(mean)):
+        # One wild reading must not flatten a column for months.
+        settled = updates[column] > 10 and variance[column] > 0
+        sums[column, 3] = 10 * math.sqrt(variance[column]) if settled else math.inf
+    for row in range(len(rows)):
+        for column in range(len(mean)):
+            value, reach = rows[row, column] - origin[column], sums[column, 3]
+            moved[row, column] = value = 1e30 if value > 1e30 else -1e30 if value < -1e30 else value
+            if math.isfinite(rows[row, column]):
+                error = min(max(value - mean[column], -reach), reach)
+                sums[column, 0] += 1
+                sums[column, 1] += error
+                sums[column, 2] += error * error
+    for column in range(len(mean)):
+        count = sums[column, 0]
+        if count:
+            updates[column] += 1
+            rate = max(1 / updates[column], SLOWEST_RATE)
+            shift = rate * sums[column, 1] / count
+            mean[column] += shift
+            change = rate * (sums[column, 2] / count - variance[column]) - shift * shift
+            variance[column] = max(variance[column] + change, 0.0)
+    return moved
+
+
+@kernel
+def _terms(mean: Doubles1, variance: Doubles1) -> Floats:
+    terms = np.zeros((2, len(mean)), np.float32)
+    for column in range(len(mean)):
+        terms[0, column] = mean[column]
+        if variance[column] > 1e-14:
+            terms[1, column] = 1 / math.sqrt(variance[column] + 1e-14)
+    return terms
+
+
+@kernel
+def _coarsened(rows: Singles2, variance: Doubles1) -> Floats:
+    rounded = np.empty(rows.shape, np.float32)
+    for column in range(len(variance)):
+        # With a power of two for a step, the last bits are all 0.
+        step = math.ldexp(0.5, math.frexp(math.sqrt(variance[column]) / FINENESS)[1])
+        for row in range(len(rows)):
+            value = rows[row, column]
+            rounded[row, column] = np.rint(value / step) * step + 0.0 if variance[column] > 0 else value
+    return rounded

@@ -4,9 +4,22 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import blas, lapack
 
+from streamapp.compiled import (
+    Doubles1,
+    Doubles2,
+    Doubles3,
+    Longs3,
+    PackedDoubles3,
+    PackedSingles3,
+    Singles2,
+    Singles3,
+    helper,
+    kernel,
+)
 from streamapp.learning.embedding.memory import Samples
+from streamapp.learning.embedding.neighbours import Pool, make_pool
 from streamapp.state import State
 from streamapp.state.arrays import Floats, Ints, Stored
 
@@ -17,7 +30,7 @@ YOUTH_PENALTY = 30.0
 ANCHOR_SCALE = 3
 """The way back to the usual is most of some forecasts, so its inputs are scaled up to escape the penalty."""
 # In standard deviations. A query far beyond every sample must not make the fit singular.
-REACH = 8
+REACH = 8.0
 # Where no sample has any weight, all count alike.
 LEAST_WEIGHT = 1e-4
 
@@ -55,7 +68,7 @@ class LocalModel(Stored):
         self.anchors = np.zeros((horizons, 2))
         """The coefficients of the distance to the usual at the horizon, and of the present departure."""
         self.spread = np.ones((horizons, 1, 3))
-        self._dense: Floats | None = None
+        self._pool: Pool | None = None
         self._clear(1, vocabulary)
 
     def refit(self, chosen: Sequence[Samples], inputs: Sequence[Floats], entities: list[list[str]]) -> None:
@@ -71,7 +84,7 @@ class LocalModel(Stored):
             # However many samples there are, a few days hold only a few unrelated cases.
             cases = 1 + np.ptp(samples["window"]) / self._distances[horizon]
             penalty = GLOBAL_PENALTY + YOUTH_PENALTY * len(samples) / cases
-            coefficients, fitted = _ridge(np.hstack([anchors * scale, x], dtype=np.float32), changes, penalty)
+            coefficients, fitted = _ridge(anchors * scale, x, changes, penalty)
             self.anchors[horizon], self.coefficients[horizon] = coefficients[:2] * scale, coefficients[2:]
             self.directions[at] = np.column_stack([fitted, samples["value"], samples["guess"][:, horizon]])
             self.spread[horizon] = self.directions[at].std(0) + 1e-30
@@ -80,45 +93,31 @@ class LocalModel(Stored):
             self.situations[at] = samples["situation"][:, horizon]
             self.windows[at], self.outcomes[at] = samples["window"], samples["outcome"][:, horizon]
 
-    @property
-    def dense_bags(self) -> Floats:
-        if self._dense is None:
-            self._dense = np.ascontiguousarray(self.bags.swapaxes(1, 2), np.float32).swapaxes(1, 2)
-        return self._dense
+    def pool(self, weights: Floats) -> Pool:
+        """`weights` are those of the entailments, which change only at a refit."""
+        if self._pool is None:
+            self._pool = make_pool(self.valid.sum(1), self.bags, weights, self.cores, self.situations)
+        return self._pool
 
-    def forecast(self, x: Floats, queries: Samples, weights: Floats, nearest: int) -> Scenarios:
-        """`weights` are ω by horizon, query and chosen sample. The `nearest` greatest are fitted on."""
-        horizons, size = self.valid.shape
-        if not self.valid.all():
-            weights = np.where(self.valid[:, None], weights, -1)
-        near = _greatest(weights, nearest)
-        weights = np.take_along_axis(weights, near, -1).clip(0)
-        near = near + size * np.arange(horizons)[:, None, None]
-        weights = (weights + np.float64(LEAST_WEIGHT)) * self.valid.take(near)
-        values = queries["value"]
-        change = (x @ self.coefficients[:, :-1, None] + _anchors(queries) @ self.anchors[..., None])[..., 0]
-        change += self.coefficients[:, -1:]
-        query = np.stack([change, np.broadcast_to(values, change.shape), queries["guess"].T], axis=-1)
-
-        offsets = np.ones((*near.shape, 4))
-        offsets[..., 1:] = (self.directions / self.spread).reshape(-1, 3).take(near, axis=0)
-        offsets[..., 1:] -= (query / self.spread)[:, :, None]
-        offsets.clip(-REACH, REACH, out=offsets)
-        residuals = self.residuals.take(near)
-        weighted = (offsets * weights[..., None]).swapaxes(-1, -2)
-        moves = np.linalg.solve(
-            weighted @ offsets + LOCAL_PENALTY * np.eye(4), weighted @ residuals[..., None]
+    def forecast(self, x: Floats, queries: Samples, places: Ints, weights: Floats) -> Scenarios:
+        """Fits on the chosen samples at `places`, which have the weights ω. Both are by horizon and query."""
+        found = _fit(
+            *(x, queries["value"], queries["usual"], queries["departure"], queries["guess"], places, weights),
+            *(self.coefficients, self.anchors, self.directions, self.spread, self.residuals),
         )
-        scenarios = (values + change)[..., None] + residuals - (offsets[..., 1:] @ moves[..., 1:, :])[..., 0]
+        return Scenarios(*found)
 
-        evidence = weights.sum(-1)
-        weights[evidence == 0] = 1
-        slopes = np.where(self.spread > 1e-20, moves[..., 1:, 0] / self.spread, 0) + np.array([1, 1, 0])
-        return Scenarios(scenarios, weights / weights.sum(-1, keepdims=True), evidence, slopes)
+    def shifts(self, scenarios: Scenarios, changes: Floats, moves: Floats, guesses: Floats) -> Floats:
+        """How far the scenarios would move in each variant of a query. Arrays are by horizon, query, variant.
+
+        A variant `changes` the inputs' part of the ridge's forecast, and `moves` the present value along with
+        the departure. `guesses` are the online model's, of which the first is the real one.
+        """
+        return _shifts(scenarios.slopes, self.anchors, changes, moves, guesses)
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self._dense = None
+        self._pool = None
 
     def _clear(self, size: int, vocabulary: int) -> None:
         shape = len(self.coefficients), size
@@ -131,7 +130,7 @@ class LocalModel(Stored):
         self.windows = np.zeros(shape, np.int64)
         self.outcomes = np.zeros(shape, np.int16)
         self.entities = [[] for _ in self.coefficients]
-        self._dense = None
+        self._pool = None
 
 
 def _anchors(samples: Samples) -> Floats:
@@ -140,27 +139,127 @@ def _anchors(samples: Samples) -> Floats:
     return np.stack([gaps, np.broadcast_to(samples["departure"], gaps.shape)], axis=-1)
 
 
-def _greatest(values: Floats, count: int) -> Ints:
-    """The positions of the greatest values along the last axis."""
-    count = min(count, values.shape[-1])
-    return np.argpartition(-values, count - 1)[..., :count]
-
-
 def _fenced(values: Floats) -> Floats:
     """Holds the odd wild value to a few times the range of the rest."""
-    low, high = np.quantile(values, [0.05, 0.95])
+    last = len(values) - 1
+    low, high = np.interp([0.05 * last, 0.95 * last], np.arange(len(values)), np.sort(values))
     return values.clip(low - 2 * (high - low), high + 2 * (high - low))
 
 
-def _ridge(x: Floats, targets: Floats, penalty: float) -> tuple[Floats, Floats]:
-    """The coefficients, and each sample's forecast by the fit that leaves it out."""
-    x = np.column_stack([x, np.full(len(x), 1, np.float32)])
-    gram = (x.T @ x).astype(np.float64) + penalty * np.eye(x.shape[1])
-    root = solve_triangular(cholesky(gram, lower=True), np.eye(len(gram)), lower=True)
+def _ridge(anchors: Floats, inputs: Floats, targets: Floats, penalty: float) -> tuple[Floats, Floats]:
+    """The coefficients, of which the last is the intercept, and each sample's fit by all the others."""
+    x = np.column_stack([anchors.astype(np.float32), inputs, np.ones(len(inputs), np.float32)])
+    gram = x.T @ x
+    used = np.flatnonzero(gram.diagonal())
+    x, gram = x.take(used, axis=1), gram[used][:, used].astype(np.float64)
+    gram.flat[:: len(gram) + 1] += penalty
+    root = lapack.dtrtri(np.linalg.cholesky(gram), lower=True)[0]
     tamed = _fenced(targets)
     unit = np.abs(tamed).max() or 1
-    coefficients = root.T @ (root @ ((tamed / unit).astype(np.float32) @ x))
-    fitted = unit * (x @ coefficients.astype(np.float32))
-    whitened = x @ root.T.astype(np.float32)
-    leverage = np.einsum("ij,ij->i", whitened, whitened)
-    return unit * coefficients, tamed - (tamed - fitted) / np.maximum(1 - leverage, 0.05)
+    solved = root.T @ (root @ ((tamed / unit).astype(np.float32) @ x))
+    fitted = unit * (x @ solved.astype(np.float32))
+    whitened = blas.strmm(1, root.astype(np.float32), x.T, lower=True, overwrite_b=True).T
+    leverage = np.vecdot(whitened, whitened)
+    coefficients = np.zeros(anchors.shape[1] + inputs.shape[1] + 1)
+    coefficients[used] = unit * solved
+    return coefficients, tamed - (tamed - fitted) / np.maximum(1 - leverage, 0.05)
+
+
+@kernel
+def _fit(
+    x: PackedSingles3,
+    values: Doubles1,
+    usual: Doubles2,
+    departures: Doubles1,
+    guesses: Singles2,
+    places: Longs3,
+    omegas: Singles3,
+    coefficients: Doubles2,
+    anchors: Doubles2,
+    directions: PackedDoubles3,
+    spread: Doubles3,
+    residuals: Doubles2,
+) -> tuple[Floats, Floats, Floats, Floats]:
+    horizons, queries, count = places.shape
+    scenarios, weights = np.empty(places.shape), np.empty(places.shape)
+    evidence, slopes = np.zeros((horizons, queries)), np.zeros((horizons, queries, 3))
+    own, scales, system = np.empty(3), np.empty(3), np.empty((4, 5))
+    # For each sample: 1, its offset from the query in the three directions, and its residual.
+    rows = np.ones((count, 5))
+    for horizon in range(horizons):
+        for n in range(3):
+            scales[n] = 1 / spread[horizon, 0, n]
+        for query in range(queries):
+            change = _dot(x[horizon, query], coefficients[horizon]) + coefficients[horizon, -1]
+            change += anchors[horizon, 0] * (usual[query, horizon] - values[query])
+            change += anchors[horizon, 1] * departures[query]
+            own[0], own[1], own[2] = change, values[query], guesses[query, horizon]
+            shares, total = weights[horizon, query], 0.0
+            for near in range(count):
+                place, omega = np.uint64(places[horizon, query, near]), omegas[horizon, query, near]
+                shares[near] = omega + LEAST_WEIGHT if omega >= 0 else 0.0
+                total += shares[near]
+                for n in range(3):
+                    offset = (directions[horizon, place, n] - own[n]) * scales[n]
+                    rows[near, n + 1] = min(max(offset, -REACH), REACH)
+                rows[near, 4] = residuals[horizon, place]
+            _normal_equations(rows, shares, system)
+            _solve(system)
+            first, second, third, factor = system[1, 4], system[2, 4], system[3, 4], 1 / total
+            for near in range(count):
+                explained = rows[near, 1] * first + rows[near, 2] * second + rows[near, 3] * third
+                scenarios[horizon, query, near] = values[query] + change + rows[near, 4] - explained
+                shares[near] = shares[near] * factor if total else 1 / count
+            evidence[horizon, query] = total
+            for n in range(3):
+                learned = system[n + 1, 4] * scales[n] if spread[horizon, 0, n] > 1e-20 else 0.0
+                slopes[horizon, query, n] = learned + (n < 2)
+    return scenarios, weights, evidence, slopes
+
+
+@helper
+def _dot(inputs: Floats, coefficients: Floats) -> float:
+    total = 0.0
+    for n in range(len(inputs)):
+        total += inputs[n] * coefficients[n]
+    return total
+
+
+@helper
+def _normal_equations(rows: Floats, weights: Floats, system: Floats) -> None:
+    """Each equation in one pass, so that its sums stay in registers."""
+    for n in range(4):
+        one = first = second = third = residual = 0.0
+        for near in range(len(rows)):
+            weighted = weights[near] * rows[near, n]
+            one += weighted
+            first += weighted * rows[near, 1]
+            second += weighted * rows[near, 2]
+            third += weighted * rows[near, 3]
+            residual += weighted * rows[near, 4]
+        system[n, 0], system[n, 1], system[n, 2] = one, first, second
+        system[n, 3], system[n, 4] = third, residual
+        system[n, n] += LOCAL_PENALTY
+
+
+@helper
+def _solve(system: Floats) -> None:
+    """Leaves the solution in the last column. The penalty keeps every pivot positive."""
+    for pivot in range(4):
+        for column in range(4, pivot - 1, -1):
+            system[pivot, column] /= system[pivot, pivot]
+        for row in range(4):
+            for column in range(4, pivot - 1 if row != pivot else 4, -1):
+                system[row, column] -= system[row, pivot] * system[pivot, column]
+
+
+@kernel
+def _shifts(
+    slopes: Doubles3, anchors: Doubles2, changes: Doubles3, moves: Doubles2, guesses: Singles3
+) -> Floats:
+    shifts = np.empty(changes.shape)
+    for horizon, query, variant in np.ndindex(changes.shape):
+        at, move, own = (horizon, query, variant), moves[query, variant], slopes[horizon, query]
+        ridge = changes[at] + (anchors[horizon, 1] - anchors[horizon, 0]) * move
+        shifts[at] = own[0] * ridge + own[1] * move + own[2] * (guesses[at] - guesses[horizon, query, 0])
+    return shifts

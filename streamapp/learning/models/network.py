@@ -1,9 +1,11 @@
 """The built-in online model: a small neural network for each horizon, most of which they have in common."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from streamapp.compiled import Doubles2, Longs2, PackedSingles2, PackedSingles3, Singles2, Singles3, kernel
 from streamapp.state import State
 from streamapp.state.arrays import Floats, Ints, Stored, carry_over
 
@@ -44,37 +46,33 @@ class Network(Stored):
         """Each horizon's own parameters, and then the common ones."""
         noise = np.random.default_rng(seed).normal(size=(inputs, HIDDEN))
         self._layers(self.parts)[0][-1, :, :HIDDEN] = noise * 0.5 / np.sqrt(inputs)
-        self.average = self._parameters()
+        self.average = self.parts[:-1] + self.parts[-1]
         self.squares = np.zeros_like(self.parts)
         self.updates = np.zeros((len(self.parts), 1), np.int64)
         own_decays = OWN_DECAY * np.sqrt(np.divide(horizons, max(horizons)))
         self._decays = np.array([*own_decays, COMMON_DECAY], np.float32)[:, None]
-        self._targets = np.hstack([np.eye(levels), np.tri(levels, levels - 1, -1)]).astype(np.float32)
+        self._parameters, self._gradient = np.empty_like(self.average), np.empty_like(self.parts)
+        self._parameter_layers = self._layers(self._parameters)
+        self._gradient_layers = self._layers(self._gradient[:-1])
 
     def learn_many(self, x: Floats, y: Ints, w: Floats, averaging: float = AVERAGING) -> None:
         """One gradient step. Only the ratios of the weights count; a horizon with none is left as it is."""
-        total = w.sum(1, keepdims=True)
-        gradient = self._gradient(x, y, (w / np.maximum(total, 1e-12)).astype(np.float32))
-        active = np.vstack([total, total.sum()]) > 0
-        self.updates += active
-        youth = active / np.maximum(self.updates, 1)
-        self.squares += np.maximum(youth, 0.005 * active).astype(np.float32) * (gradient**2 - self.squares)
-        gradient /= np.sqrt(self.squares) + 1e-7
-        biases = self._shapes[-1][1]
-        gradient[:, :-biases] += self._decays * self.parts[:, :-biases]
-        rate = LAST_RATE + (FIRST_RATE - LAST_RATE) / (1 + self.updates / SETTLING)
-        self.parts -= (rate * active).astype(np.float32) * gradient
-        pull = np.clip(4 * youth, averaging * active, 1).astype(np.float32)
-        self.average += pull[:-1] * (self._parameters() - self.average)
+        np.add(self.parts[:-1], self.parts[-1], out=self._parameters)
+        mixed, errors = self._forward(self._parameter_layers, x)
+        w, (first, second, bias) = w.astype(np.float64), self._gradient_layers
+        _to_errors(errors, y.astype(np.int64), w)
+        np.matmul(mixed[..., : second.shape[1]].swapaxes(1, 2), errors, out=second)
+        _propagate(mixed, errors @ self._parameter_layers[1].swapaxes(1, 2), errors, bias)
+        np.matmul(x.swapaxes(1, 2), mixed, out=first)
+        _descend(
+            *(self.parts, self.squares, self.average, self._gradient, w, self._decays),
+            self.updates,
+            bias.shape[-1],
+            averaging,
+        )
 
     def predict_proba_many(self, x: Floats) -> Floats:
-        outputs = self._forward(self.average, x)[1]
-        probabilities = outputs[..., : self.levels].copy()
-        above = np.sort(outputs[..., self.levels :])[..., ::-1]
-        probabilities[..., 0] += 1
-        probabilities[..., :-1] -= above
-        probabilities[..., 1:] += above
-        return np.maximum(probabilities / 2, 0)
+        return _both_heads(self._forward(self._layers(self.average), x)[1])
 
     def adapt(self, state: State, horizons: Ints, inputs: Ints, saved_inputs: int) -> None:
         """Takes over a saved network, given the places of our horizons and inputs in it. -1 is new."""
@@ -89,35 +87,14 @@ class Network(Stored):
             for layer, saved in zip(others, saved_others, strict=True):
                 layer[:] = saved
 
-    def _parameters(self) -> Floats:
-        parameters: Floats = self.parts[:-1] + self.parts[-1]
-        return parameters
-
-    def _gradient(self, x: Floats, y: Ints, shares: Floats) -> Floats:
-        parameters = self._parameters()
-        hidden, outputs = self._forward(parameters, x)
-        errors = (outputs - self._targets[y]) * shares[..., None]
-        back = errors @ self._layers(parameters)[1].swapaxes(1, 2)
-        back = np.concatenate([back * (hidden > 0), errors], axis=-1)
-
-        gradient = np.empty_like(self.parts)
-        first, second, bias = self._layers(gradient[:-1])
-        np.matmul(x.swapaxes(1, 2), back, out=first)
-        np.matmul(hidden.swapaxes(1, 2), errors, out=second)
-        back.sum(1, keepdims=True, out=bias)
-        gradient[:-1].sum(0, out=gradient[-1])
-        gradient += 1e-15  # keeps idle parameters away from denormal numbers, which are slow
-        return gradient
-
-    def _forward(self, parameters: Floats, x: Floats) -> tuple[Floats, Floats]:
-        first, second, bias = self._layers(parameters)
-        mixed = x @ first + bias
-        hidden = np.maximum(mixed[..., :HIDDEN], 0)
-        odds = np.exp((hidden @ second + mixed[..., HIDDEN:]).clip(-30, 30))
-        each, above = odds[..., : self.levels], odds[..., self.levels :]
-        each /= each.sum(-1, keepdims=True)
-        above /= 1 + above
-        return hidden, odds
+    def _forward(self, layers: list[Floats], x: Floats) -> tuple[Floats, Floats]:
+        """The hidden units beside the linear path, and the two heads."""
+        first, second, bias = layers
+        mixed = x.astype(np.float32, copy=False) @ first
+        _activate(mixed, bias, second.shape[1])
+        outputs = mixed[..., : second.shape[1]] @ second
+        _to_heads(outputs, mixed)
+        return mixed, outputs
 
     def _layers(self, flat: Floats, inputs: int | None = None) -> list[Floats]:
         (own_inputs, width), *others = self._shapes
@@ -126,3 +103,124 @@ class Network(Stored):
             layers.append(flat[:, start : start + rows * columns].reshape(-1, rows, columns))
             start += rows * columns
         return layers
+
+
+@kernel
+def _activate(mixed: PackedSingles3, bias: Singles3, hidden: int) -> None:
+    own = np.empty(mixed.shape[2], np.float32)
+    for horizon in range(len(mixed)):
+        for unit in range(len(own)):
+            own[unit] = bias[horizon, 0, unit]
+        for row in range(mixed.shape[1]):
+            units = mixed[horizon, row]
+            for unit in range(len(own)):
+                value = units[unit] + own[unit]
+                units[unit] = np.float32(0) if (unit < hidden) & (value < 0) else value
+
+
+@kernel
+def _to_heads(outputs: PackedSingles3, mixed: PackedSingles3) -> None:
+    count = outputs.shape[2]
+    levels, hidden = (count + 1) // 2, mixed.shape[2] - count
+    for horizon in range(len(outputs)):
+        for row in range(outputs.shape[1]):
+            heads, linear, total = outputs[horizon, row], mixed[horizon, row, hidden:], np.float32(0)
+            for n in range(count):
+                heads[n] = math.exp(min(max(heads[n] + linear[n], np.float32(-30)), np.float32(30)))
+            for level in range(levels):
+                total += heads[level]
+            for n in range(count):
+                heads[n] /= total if n < levels else np.float32(1) + heads[n]
+
+
+@kernel
+def _both_heads(outputs: PackedSingles3) -> Floats:
+    """Their mean. The odds of being above each bound are first put in falling order."""
+    levels = (outputs.shape[2] + 1) // 2
+    probabilities = np.empty((len(outputs), outputs.shape[1], levels), np.float32)
+    above = np.zeros(levels + 1, np.float32)
+    above[0] = 1
+    for horizon in range(len(outputs)):
+        for row in range(outputs.shape[1]):
+            for bound in range(1, levels):
+                place, value = bound, outputs[horizon, row, levels + bound - 1]
+                while place > 1 and above[place - 1] < value:
+                    above[place] = above[place - 1]
+                    place -= 1
+                above[place] = value
+            for level in range(levels):
+                both = outputs[horizon, row, level] + above[level] - above[level + 1]
+                probabilities[horizon, row, level] = max(both / 2, 0.0)
+    return probabilities
+
+
+@kernel
+def _to_errors(outputs: PackedSingles3, y: Longs2, w: Doubles2) -> None:
+    levels = (outputs.shape[2] + 1) // 2
+    for horizon in range(len(outputs)):
+        total = 0.0
+        for weight in w[horizon]:
+            total += weight
+        for row in range(outputs.shape[1]):
+            level, share = y[horizon, row], w[horizon, row] / max(total, 1e-12)
+            for n in range(outputs.shape[2]):
+                target = n == level if n < levels else n - levels < level
+                outputs[horizon, row, n] = (outputs[horizon, row, n] - target) * share
+
+
+@kernel
+def _propagate(mixed: PackedSingles3, back: PackedSingles3, errors: PackedSingles3, bias: Singles3) -> None:
+    """Replaces `mixed` by the gradient at it, and sums that up for the bias."""
+    hidden, total = back.shape[2], np.empty(mixed.shape[2], np.float32)
+    for horizon in range(len(mixed)):
+        total.fill(0)
+        for row in range(mixed.shape[1]):
+            units = mixed[horizon, row]
+            for unit in range(hidden):
+                units[unit] = back[horizon, row, unit] * np.float32(units[unit] > 0)
+            for n in range(errors.shape[2]):
+                units[hidden + n] = errors[horizon, row, n]
+            for unit in range(len(total)):
+                total[unit] += units[unit]
+        for unit in range(len(total)):
+            bias[horizon, 0, unit] = total[unit]
+
+
+@kernel
+def _descend(
+    parts: PackedSingles2,
+    squares: PackedSingles2,
+    average: PackedSingles2,
+    gradient: PackedSingles2,
+    w: Doubles2,
+    decays: Singles2,
+    updates: Longs2,
+    biases: int,
+    averaging: float,
+) -> None:
+    common, size = len(average), parts.shape[1]
+    active, summed = np.zeros(len(parts), np.bool_), gradient[common]
+    summed.fill(0)
+    for horizon in range(common):
+        for weight in w[horizon]:
+            active[horizon] |= weight > 0
+        active[common] |= active[horizon]
+        for n in range(size):
+            summed[n] += gradient[horizon, n]
+    for part in range(common, -1, -1):
+        if not active[part]:
+            continue
+        updates[part, 0] += 1
+        count, decay = updates[part, 0], decays[part, 0]
+        fading = np.float32(max(1 / count, 0.005))
+        rate = np.float32(LAST_RATE + (FIRST_RATE - LAST_RATE) / (1 + count / SETTLING))
+        own, own_squares, slopes = parts[part], squares[part], gradient[part]
+        for n in range(size):
+            slope = slopes[n] + np.float32(1e-15)  # keeps idle parameters away from slow denormal numbers
+            own_squares[n] += fading * (slope * slope - own_squares[n])
+            slope /= np.sqrt(own_squares[n]) + np.float32(1e-7)
+            own[n] -= rate * (slope + (decay if n < size - biases else np.float32(0)) * own[n])
+        if part < common:
+            pull, shared, mean = np.float32(min(max(4 / count, averaging), 1.0)), parts[common], average[part]
+            for n in range(size):
+                mean[n] += pull * (own[n] + shared[n] - mean[n])

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from streamapp.compiled import Doubles1, PackedSingles2, PackedSingles3, kernel
 from streamapp.domains.learning import Learning
 from streamapp.learning.embedding.embedder import Embedder
 from streamapp.learning.embedding.memory import Memory, Samples
@@ -49,42 +50,52 @@ class ReplayedNetwork(OnlineModel):
         self._task, self._embedder, self._memory = task, embedder, memory
         self.network = Network(task.horizons, embedder.width, task.levels, settings.seed)
         self.windows = np.zeros(len(task.horizons), np.int64)
+        self._horizons = np.arange(len(task.horizons))[:, None]
 
     def learn(self, fresh: list[Ints], latest: Samples, random: Random) -> None:
         self.windows += 1
         steps = min(math.ceil(max(map(len, fresh)) / FRESH), MOST_STEPS)
         # Many steps a window must not shrink the moving average to the last few hours.
         averaging = AVERAGING / max(steps / 3, 1)
-        horizons = np.arange(len(fresh))
+        samples, blur = self._memory.samples, self._blur()
         for step in range(steps):
             rows = self._memory.draw(BATCH, random)
             for horizon, labelled in enumerate(fresh):
                 share = labelled[step::steps][:FRESH]
                 rows[horizon, : len(share)] = share
-            samples = self._memory.samples.take(rows)
-            outcomes = samples["outcome"][horizons, :, horizons]
-            weights = (LEAST_WEIGHT + self._embedder.relevance(latest, samples)) * (outcomes >= 0)
-            x = self._blurred(self._embedder.inputs(samples), random)
+            x, outcomes = self._batch(rows, blur, random)
+            weights = (LEAST_WEIGHT + self._embedder.relevance(latest, samples, rows)) * (outcomes >= 0)
             self.network.learn_many(x, outcomes, weights, averaging)
 
     def relearn(self) -> None:
         """Trains a new network on the remembered samples."""
-        random, horizons = np.random.default_rng(0), np.arange(len(self.windows))
+        random, blur = np.random.default_rng(0), self._blur()
         for _ in range(min(len(self._memory.samples) // FRESH, MOST_RELEARNING)):
-            samples = self._memory.samples.take(self._memory.draw(BATCH, random))
-            outcomes = samples["outcome"][horizons, :, horizons]
-            x = self._blurred(self._embedder.inputs(samples), random)
+            x, outcomes = self._batch(self._memory.draw(BATCH, random), blur, random)
             self.network.learn_many(x, outcomes, (outcomes >= 0).astype(float))
 
     def predict(self, x: Floats) -> Floats:
         return self.network.predict_proba_many(x)
 
-    def _blurred(self, x: Floats, random: Random) -> Floats:
-        """With noise on the features of the present, which fades as a horizon fits more often into the past.
+    def _batch(self, rows: Ints, blur: Floats, random: Random) -> tuple[Floats, Ints]:
+        samples = self._memory.samples
+        x = self._embedder.inputs(samples, rows)
+        _add_noise(x, blur, random.standard_normal((x.shape[1], self._task.shared), np.float32))
+        return x, samples["outcome"][rows, self._horizons]
+
+    def _blur(self) -> Floats:
+        """The noise on the features of the present, which fades as a horizon fits more often into the past.
 
         However many entities there are, a few days hold only a few unrelated cases of what 18 hours bring.
         """
-        blur = np.minimum(BLUR * np.sqrt(np.divide(self._task.horizons, self.windows.clip(1))), MOST_BLUR)
-        noise = random.standard_normal((x.shape[1], self._task.shared), np.float32)
-        x[..., : self._task.shared] += blur.astype(np.float32)[:, None, None] * noise
-        return x
+        spans = zip(self._task.horizons, self.windows.tolist(), strict=True)
+        return np.array([min(BLUR * math.sqrt(span / max(windows, 1)), MOST_BLUR) for span, windows in spans])
+
+
+@kernel
+def _add_noise(x: PackedSingles3, sizes: Doubles1, noise: PackedSingles2) -> None:
+    for horizon in range(len(x)):
+        size = np.float32(sizes[horizon])
+        for row in range(len(noise)):
+            for column in range(noise.shape[1]):
+                x[horizon, row, column] += size * noise[row, column]

@@ -43,9 +43,9 @@ class PluginModel(OnlineModel):
         self._estimators, self.restorable = [], True
 
     def _samples(self, horizon: int, rows: Ints, latest: Samples) -> tuple[Floats, Ints, Floats]:
-        samples = self._memory.samples.take(rows)[None]
+        samples = self._memory.samples.take(rows)
         weights = self._embedder.relevance(latest, samples)[horizon]
-        return self._embedder.inputs(samples)[horizon], samples["outcome"][0, :, horizon], weights
+        return self._embedder.inputs(samples)[horizon], samples["outcome"][:, horizon], weights
 
     def _make(self) -> Estimator:
         settings = self._settings

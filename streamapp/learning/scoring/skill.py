@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from streamapp.compiled import Doubles1, Doubles2, Doubles3, Longs1, Longs2, kernel
 from streamapp.domains.learning import Decision
 from streamapp.learning.blending.distribution import staying
 from streamapp.state.arrays import Floats, Ints, Stored
 
 SCORE_HALF_LIFE = 500
 LONGEST_RECALL = 8000
+_LEAST_SHARES = np.array([0.1, 0])
+_KEPT = 0.5 ** (1 / SCORE_HALF_LIFE)
 
 
 def confusion(truth: Ints, guess: Ints, levels: int) -> Ints:
@@ -21,8 +24,7 @@ def macro_f1(counts: Floats | Ints) -> float:
     >>> macro_f1(np.array([[3, 1, 0], [1, 1, 0], [0, 0, 0]]))
     0.625
     """
-    sizes = counts.sum(0) + counts.sum(1)
-    return float((2 * counts.diagonal()[sizes > 0] / sizes[sizes > 0]).mean())
+    return _macro_f1(counts.astype(np.float64))
 
 
 def brier(probabilities: Floats, truth: Ints) -> Floats:
@@ -58,7 +60,7 @@ class Skill(Stored):
     """What still holds when the levels change."""
 
     def __init__(self, horizons: int, levels: int) -> None:
-        self.levels = levels
+        self.levels, self._staying = levels, staying(np.arange(levels), levels)
         self.windows = np.zeros(horizons, np.int64)
         self.scored = np.zeros(horizons, np.int64)
         self.recent = np.zeros((horizons, levels, levels))
@@ -73,24 +75,22 @@ class Skill(Stored):
 
     def score(self, horizon: int, truth: Ints, before: Ints, labels: Ints, probabilities: Floats) -> None:
         """Takes a window's forecasts. The probabilities are online, local, their blend, and the published."""
-        self.windows[horizon] += 1
+        self.windows[horizon] = windows = int(self.windows[horizon]) + 1
         self.scored[horizon] += len(truth)
-        counts = confusion(truth, labels, self.levels)
-        online, local, blended, published = np.eye(self.levels)[truth] - probabilities
-        stayed = np.eye(self.levels)[truth] - staying(before, self.levels)
-
-        keep = 0.5 ** (1 / SCORE_HALF_LIFE)
-        self.recent[horizon] = keep * self.recent[horizon] + counts
-        self.persistence[horizon] = keep * self.persistence[horizon] + confusion(truth, before, self.levels)
-        self.squared_error[horizon] = keep * self.squared_error[horizon] + np.vdot(published, published)
-
-        self.observed[horizon] = (1 - 1 / LONGEST_RECALL) * self.observed[horizon] + counts.sum(1)
         # A young stream forgets fast, as its models soon outgrow their first forecasts.
-        keep = 1 - max(3 / (int(self.windows[horizon]) + 3), 1 / LONGEST_RECALL)
-        self.lasting[horizon] = keep * self.lasting[horizon] + counts
-        gaps = (online, online - local), (blended, blended - stayed)
-        sums = [(np.vdot(errors, gap), np.vdot(gap, gap)) for errors, gap in gaps]
-        self.blending[horizon] = keep * self.blending[horizon] + sums
+        keep = 1 - max(3 / (windows + 3), 1 / LONGEST_RECALL)
+        squared_error = _score(
+            np.array([truth, before, labels], np.int64),
+            probabilities.astype(np.float64),
+            self._staying,
+            keep,
+            self.recent[horizon],
+            self.persistence[horizon],
+            self.observed[horizon],
+            self.lasting[horizon],
+            self.blending[horizon],
+        )
+        self.squared_error[horizon] = _KEPT * self.squared_error[horizon] + squared_error
 
     def score_intervals(self, horizon: int, outcomes: Floats, intervals: Floats) -> None:
         """An interval is NaN if the release that made its forecast did not keep it.
@@ -100,9 +100,7 @@ class Skill(Stored):
         >>> skill.coverage(0), skill.coverage(1)
         (0.5, None)
         """
-        low, high = intervals.T
-        counts = np.count_nonzero(low <= high), np.count_nonzero((low <= outcomes) & (outcomes <= high))
-        self.intervals[horizon] = 0.5 ** (1 / SCORE_HALF_LIFE) * self.intervals[horizon] + counts
+        _count_held(self.intervals[horizon], outcomes.astype(np.float64), intervals)
 
     def coverage(self, horizon: int) -> float | None:
         scored, held = self.intervals[horizon].tolist()
@@ -113,28 +111,104 @@ class Skill(Stored):
 
         The first is the local model's, beside the online one. The second is persistence's, beside both.
         """
-        local, persistence = ((self.blending[..., 0] + 1) / (self.blending[..., 1] + 1)).T
-        return np.array([local.clip(0.1, 1), persistence.clip(0, 1)])
+        quotients = (self.blending[..., 0] + 1) / (self.blending[..., 1] + 1)
+        shares: Floats = np.minimum(np.maximum(quotients, _LEAST_SHARES), 1).T
+        return shares
 
     def decide(self, probabilities: Floats, decision: Decision, warm_up: int) -> Ints:
         if decision == "likeliest":
             return np.asarray(probabilities.argmax(-1))
-        labels = balanced_labels(probabilities, self.observed[:, None])
-        if decision == "macro-f1":
-            warm = (self.windows >= max(warm_up, 1))[:, None]
-            labels = np.where(warm, self._best_for_f1(probabilities), labels)
-            # Outcomes come a horizon late. Until then, what is expected of the labels keeps them in step.
-            self.lasting += warm[..., None] * (probabilities.swapaxes(1, 2) @ np.eye(self.levels)[labels])
+        warm = (self.windows >= max(warm_up, 1)) & (decision == "macro-f1")
+        if warm.all():
+            labels: Ints = np.empty(probabilities.shape[:2], np.int64)
+        else:
+            labels = balanced_labels(probabilities, self.observed[:, None])
+        for horizon in warm.nonzero()[0].tolist():
+            _best_for_f1(probabilities[horizon], self.lasting[horizon], labels[horizon])
         return labels
 
-    def _best_for_f1(self, probabilities: Floats) -> Ints:
-        """The labels that are expected to add the most to macro-F1, going by how past labels fared.
 
-        Naming level k adds 2p to its F1's numerator and 1 to the denominator, so F1 moves by
-        (2p − F1) / denominator. A few imagined hits for each level keep an unseen one from winning.
-        """
-        prior = 10 + 0.01 * self.lasting.sum((1, 2))[:, None]
-        sizes = self.lasting.sum(1) + self.lasting.sum(2) + prior
-        scores = (2 * self.lasting.diagonal(axis1=1, axis2=2) + 0.4 * prior) / sizes
-        labels: Ints = ((2 * probabilities - scores[:, None]) / sizes[:, None]).argmax(-1)
-        return labels
+@kernel
+def _macro_f1(counts: Doubles2) -> float:
+    total = present = 0.0
+    for level in range(len(counts)):
+        size = 0.0
+        for other in range(len(counts)):
+            size += counts[level, other] + counts[other, level]
+        if size > 0:
+            total, present = total + 2 * counts[level, level] / size, present + 1
+    return total / present
+
+
+@kernel
+def _score(
+    levels: Longs2,
+    probabilities: Doubles3,
+    priors: Doubles2,
+    keep: float,
+    recent: Doubles2,
+    persistence: Doubles2,
+    observed: Doubles1,
+    lasting: Doubles2,
+    blending: Doubles2,
+) -> float:
+    """Fades one horizon's sums and adds a window to them. Returns the window's squared error."""
+    for level in range(len(observed)):
+        observed[level] *= 1 - 1 / LONGEST_RECALL
+        for other in range(len(observed)):
+            recent[level, other] *= _KEPT
+            persistence[level, other] *= _KEPT
+            lasting[level, other] *= keep
+    for blend in range(2):
+        blending[blend, 0] *= keep
+        blending[blend, 1] *= keep
+    truth, before, labels, squared_error = levels[0], levels[1], levels[2], 0.0
+    for n in range(len(truth)):
+        recent[truth[n], labels[n]] += 1
+        persistence[truth[n], before[n]] += 1
+        lasting[truth[n], labels[n]] += 1
+        observed[truth[n]] += 1
+        for level in range(len(observed)):
+            came, own = level == truth[n], probabilities[:, n, level]
+            squared_error += (came - own[3]) ** 2
+            for blend in range(2):
+                gap = (priors[before[n], level] if blend else own[1]) - own[2 * blend]
+                blending[blend, 0] += (came - own[2 * blend]) * gap
+                blending[blend, 1] += gap * gap
+    return squared_error
+
+
+@kernel
+def _count_held(counts: Doubles1, outcomes: Doubles1, intervals: Doubles2) -> None:
+    counts[0] *= _KEPT
+    counts[1] *= _KEPT
+    for n in range(len(outcomes)):
+        counts[0] += intervals[n, 0] <= intervals[n, 1]
+        counts[1] += intervals[n, 0] <= outcomes[n] <= intervals[n, 1]
+
+
+@kernel
+def _best_for_f1(probabilities: Doubles2, lasting: Doubles2, labels: Longs1) -> None:
+    """Finds the labels that are expected to add the most to macro-F1, going by how past labels fared.
+
+    Naming level k adds 2p to its F1's numerator and 1 to the denominator, so F1 moves by
+    (2p − F1) / denominator. A few imagined hits for each level keep an unseen one from winning.
+    """
+    levels, prior = len(lasting), 10.0
+    sizes, scores = np.zeros(levels), np.empty(levels)
+    for level in range(levels):
+        for other in range(levels):
+            prior += 0.01 * lasting[level, other]
+            sizes[level] += lasting[level, other] + lasting[other, level]
+    for level in range(levels):
+        sizes[level] += prior
+        scores[level] = (2 * lasting[level, level] + 0.4 * prior) / sizes[level]
+    for n in range(len(labels)):
+        best, labels[n] = -np.inf, 0
+        for level in range(levels):
+            gain = (2 * probabilities[n, level] - scores[level]) / sizes[level]
+            if gain > best:
+                best, labels[n] = gain, level
+        # Outcomes come a horizon late. Until then, what is expected of the labels keeps them in step.
+        for level in range(levels):
+            lasting[level, labels[n]] += probabilities[n, level]
