@@ -1,19 +1,20 @@
 """What one source has said in one window."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from streamapp.domains.sources import Measure
 from streamapp.facts import Fact
 from streamapp.records import Observation, Origin
 from streamapp.state import State
-from streamapp.windowing.aggregation import summarise, summarise_text
+from streamapp.windowing.observing import observer_of
 from streamapp.windowing.readings import Reading, ReadingType, RefusalError
 
 key_of = attrgetter("key")
@@ -60,7 +61,8 @@ class Refused(NamedTuple):
 class Bucket:
     def __init__(self, reading_type: ReadingType, runs: Iterable[Run] = ()) -> None:
         self._type = reading_type
-        self._seen: set[Reading] = set()
+        self._seen: defaultdict[float, set[Reading]] = defaultdict(set)
+        """By time. Small sets stay in the processor's cache."""
         self._observed: dict[str, Observation] | None = None
         self.runs: list[Run] = []
         self.keys: set[str] = set()
@@ -73,19 +75,16 @@ class Bucket:
     def add(self, run: Run) -> None:
         """Keeps the readings, less any retries."""
         if self._type.source.identity is not None and not self._type.correctable:
-            if self._type.identified(run.readings) and self._all_new(run.readings):
-                self._seen.update(run.readings)
+            seen, distinct = self._seen[run.time], set(run.readings)
+            if len(distinct) == len(run.readings) and seen.isdisjoint(distinct):
+                seen |= distinct
             elif len(run.readings) > 1 and run.index is not None and not run.rdf:
-                for one in run.singly():
-                    self.add(one)
+                for part in self._without_retries(run, run.index, seen):
+                    self._keep(part)
                 return
             else:
-                run = replace(run, readings=[one for one in run.readings if self._is_new(one)])
-        if run.readings or run.facts:
-            self.runs.append(run)
-            self.keys.update(map(key_of, run.readings))
-            self.held += len(run)
-            self._observed = None
+                run = replace(run, readings=[one for one in run.readings if self._is_new(one, seen)])
+        self._keep(run)
 
     def check_room(self, run: Run, most_entities: int) -> None:
         crowded = len(self.keys) + len(run.readings) > most_entities
@@ -114,16 +113,26 @@ class Bucket:
         self.doubts = state["doubts"]
         return self
 
-    def _all_new(self, readings: list[Reading]) -> bool:
-        distinct = set(readings)
-        return len(distinct) == len(readings) and self._seen.isdisjoint(distinct)
+    def _keep(self, run: Run) -> None:
+        if run.readings or run.facts:
+            self.runs.append(run)
+            self.keys.update(map(key_of, run.readings))
+            self.held += len(run)
+            self._observed = None
 
-    def _is_new(self, reading: Reading) -> bool:
-        if not self._type.identified([reading]):
-            return True
-        new = reading not in self._seen
-        self._seen.add(reading)
-        return new
+    def _without_retries(self, run: Run, index: int, seen: set[Reading]) -> Iterator[Run]:
+        """The stretches between them, so that each reading keeps its place in the batch."""
+        first, retries = 0, [n for n, reading in enumerate(run.readings) if not self._is_new(reading, seen)]
+        for end in (*retries, len(run.readings)):
+            yield Run(run.time, run.readings[first:end], run.origin, index + first)
+            first = end + 1
+
+    def _is_new(self, reading: Reading, seen: set[Reading]) -> bool:
+        """One without an identity always is."""
+        if reading in seen:
+            return not self._type.identified([reading])
+        seen.add(reading)
+        return True
 
     def _counted(self) -> list[Run]:
         """The runs, with each correction laid over the reading that it corrects."""
@@ -139,15 +148,13 @@ class Bucket:
         return list(latest.values())
 
     def _observe(self, window_end: int) -> dict[str, Observation]:
-        source, runs = self._type.source, sorted(self._counted(), key=_time_of)
-        observed: dict[str, Observation] = {key: {} for key in self.keys}
-        for span in dict.fromkeys(measure.within_last for measure in source.measures.values()):
-            measures = {
-                name: measure for name, measure in source.measures.items() if measure.within_last == span
-            }
-            for key, readings in _by_key(runs, window_end - span if span else -math.inf).items():
-                observed[key] |= observe(self._type, measures, readings)
-        return {key: found for key, found in observed.items() if found or not source.measures}
+        runs, measures = sorted(self._counted(), key=_time_of), self._type.source.measures
+        if not runs:
+            return {}
+        readings = [*chain.from_iterable(run.readings for run in runs)]
+        ages = np.repeat([float(window_end - run.time) for run in runs], [len(run.readings) for run in runs])
+        observed = observer_of(self._type, tuple(measures.items())).observe(readings, ages, self.keys)
+        return {key: found for key, found in observed.items() if found or not measures}
 
 
 def restored_runs(encoded: bytes, reading_type: ReadingType, key: str) -> list[Run]:
@@ -156,24 +163,7 @@ def restored_runs(encoded: bytes, reading_type: ReadingType, key: str) -> list[R
     return [replace(run, readings=[reading_type.accepted(one, key) for one in run.readings]) for run in runs]
 
 
-def _by_key(runs: list[Run], since: float) -> dict[str, list[Reading]]:
-    by_key: dict[str, list[Reading]] = defaultdict(list)
-    for run in runs:
-        for reading in run.readings if run.time >= since else ():
-            by_key[reading.key].append(reading)
-    return by_key
-
-
 def observe(shape: ReadingType, measures: dict[str, Measure], readings: list[Reading]) -> Observation:
-    columns = {name: list(map(shape.getter(name), readings)) for name in shape.measured}
-    observation: Observation = {}
-    for name, measure in measures.items():
-        field = measure.of or name
-        value: float | list[str] | None
-        if shape.source.fields[field].type == "text" and measure.aggregate != "count":
-            value = summarise_text(measure, columns[field])
-        else:
-            value = summarise(measure, columns[field], columns.get(measure.times, ()))
-        if value is not None:
-            observation[name] = value
-    return observation
+    """Of readings that share a key, whatever their times."""
+    key, observer = readings[0].key, observer_of(shape, tuple(measures.items()))
+    return observer.observe(readings, np.zeros(len(readings)), [key])[key]

@@ -1,9 +1,11 @@
 """Lifts a snapshot's observations to assertions, and adds the pack's groups, trends and calendar."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import lru_cache
+from itertools import count, repeat
 from typing import TypeAlias
 from zoneinfo import ZoneInfo
 
@@ -16,7 +18,7 @@ from streamapp.records import Observation, Snapshot
 from streamapp.state import State
 from streamapp.state.versions import StageFormat
 from streamapp.times import to_seconds
-from streamapp.windowing.aggregation import summarise
+from streamapp.windowing.aggregation import Summariser, Wanted
 
 Observations: TypeAlias = Mapping[str, Mapping[str, Observation]]
 """By source, then key."""
@@ -55,6 +57,7 @@ class Lifter:
         self._zone = ZoneInfo(pack.timezone)
         self._iri = lru_cache(maxsize=None)(pack.iri)
         self._individual = lru_cache(maxsize=2 * pack.limits.entities)(pack.individual)
+        self._summarisers = {name: _summariser(group) for name, group in pack.groups.items()}
         # By trend, then window: each individual's value, for as long as the trend looks back.
         self._past: dict[str, dict[int, dict[str, float]]] = {name: {} for name in pack.trends}
 
@@ -81,15 +84,23 @@ class Lifter:
 
     def _add_observations(self, lifted: LiftedWindow, observations: Observations) -> None:
         for name, source in self._pack.sources.items():
-            lifted.measures.setdefault(source.key, {})
+            rows, cls = lifted.measures.setdefault(source.key, {}), self._iri(source.cls)
+            measures = [
+                (n, one, one.property and self._iri(one.property)) for n, one in source.measures.items()
+            ]
+            state = lifted.assertions.append
             for key, observation in observations.get(name, {}).items():
-                subject = self._introduce(lifted, source.key, key, source.cls)
-                for measure_name, measure in source.measures.items():
+                subject, row = self._individual(source.key, key), rows.setdefault(key, {})
+                lifted.individuals[subject] = source.key, key
+                state(Type(subject, cls))
+                for measure_name, measure, relation in measures:
                     value = observation.get(measure_name)
                     if isinstance(value, list):
                         self._assert_texts(lifted, subject, measure, value)
                     elif value is not None:
-                        self._measure(lifted, subject, measure_name, measure.property, value)
+                        row[measure_name] = value
+                        if relation:
+                            state(Value(subject, relation, value))
         for name, group in self._pack.groups.items():
             self._add_group(lifted, name, group)
 
@@ -138,26 +149,34 @@ class Lifter:
     def _add_group(self, lifted: LiftedWindow, name: str, group: Group) -> None:
         subject = self._introduce(lifted, name, name, group.cls)
         for kind, relation in group.members.items():
-            lifted.assertions += [Role(one, self._iri(relation), subject) for one in self._all(lifted, kind)]
+            lifted.assertions += map(
+                Role, self._all(lifted, kind), repeat(self._iri(relation)), repeat(subject)
+            )
         for kind, relation in group.contains.items():
             lifted.assertions += [Role(subject, self._iri(relation), one) for one in self._all(lifted, kind)]
+        values, lengths = [], []
         for measure_name, measure in group.measures.items():
-            members = lifted.measures[measure.kind]
-            rows = [members.get(key, {}) for key in measure.keys or members]
-            values = [row.get(measure.of or measure_name) for row in rows]
-            lengths = [row.get(measure.times) for row in rows] if measure.times else ()
-            if (value := summarise(measure, values, lengths)) is not None:
+            members, of = lifted.measures[measure.kind], measure.of or measure_name
+            rows = [members.get(key, {}) for key in measure.keys] if measure.keys else members.values()
+            values.append([row.get(of) for row in rows])
+            lengths += [[row.get(measure.times) for row in rows]] if measure.times else []
+        found = self._summarisers[name].of_all(values + lengths) if any(values) else ()
+        for (measure_name, measure), value in zip(group.measures.items(), found, strict=False):
+            if not math.isnan(value):
                 self._measure(lifted, subject, measure_name, measure.property, value)
 
     def _add_trend(self, lifted: LiftedWindow, name: str, trend: Trend) -> None:
         now, past = lifted.window_start, self._past[name]
         earlier = past.get(now - trend.over, {})
-        current = {key: row[trend.of] for key, row in lifted.measures[trend.kind].items() if trend.of in row}
+        rows, of, ratio = lifted.measures[trend.kind], trend.of, trend.ratio
+        current = {key: row[of] for key, row in rows.items() if of in row}
+        relation = trend.property and self._iri(trend.property)
         for key, value in current.items():
             before = earlier.get(key)
-            if before is not None and not (trend.ratio and abs(before) < 1e-100):
-                change = value / before if trend.ratio else value - before
-                self._measure(lifted, self._individual(trend.kind, key), name, trend.property, change)
+            if before is not None and not (ratio and abs(before) < 1e-100):
+                rows[key][name] = change = value / before if ratio else value - before
+                if relation:
+                    lifted.assertions.append(Value(self._individual(trend.kind, key), relation, change))
         past[now] = current
         for start in [start for start in past if start <= now - trend.over]:
             del past[start]
@@ -185,4 +204,13 @@ class Lifter:
             ]
 
     def _all(self, lifted: LiftedWindow, kind: str) -> list[str]:
-        return [self._individual(kind, key) for key in lifted.measures[kind]]
+        return [*map(self._individual, repeat(kind), lifted.measures[kind])]
+
+
+def _summariser(group: Group) -> Summariser:
+    """Its rows are each measure's values, and then the lengths for each measure with `times`."""
+    lengths = count(len(group.measures))
+    return Summariser(
+        Wanted(measure, row, next(lengths) if measure.times else -1)
+        for row, measure in enumerate(group.measures.values())
+    )

@@ -1,0 +1,64 @@
+"""From a window's readings to each key's observation."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import compress
+
+import numpy as np
+
+from streamapp.domains.sources import Measure
+from streamapp.records import Observation
+from streamapp.state.arrays import Floats
+from streamapp.windowing.aggregation import Summariser, Wanted, summarise_text
+from streamapp.windowing.readings import Reading, ReadingType
+
+
+class Observer:
+    def __init__(self, shape: ReadingType, measures: Sequence[tuple[str, Measure]]) -> None:
+        def is_text(field: str) -> bool:
+            return shape.source.fields[field].type == "text"
+
+        self._getters = [(shape.getter(field), is_text(field)) for field in shape.measured]
+        self._texts = [
+            (name, measure, shape.getter(measure.of or name))
+            for name, measure in measures
+            if is_text(measure.of or name) and measure.aggregate != "count"
+        ]
+        numeric = {name: measure for name, measure in measures if name not in {t[0] for t in self._texts}}
+        rows, self._numeric = {field: row for row, field in enumerate(shape.measured)}, list(numeric)
+        self._summariser = Summariser(
+            Wanted(measure, rows[measure.of or name], rows.get(measure.times, -1))
+            for name, measure in numeric.items()
+        )
+
+    def observe(self, readings: list[Reading], ages: Floats, keys: Iterable[str]) -> dict[str, Observation]:
+        """`ages` are the readings' seconds until the window's end."""
+        numbers = {key: number for number, key in enumerate(keys)}
+        rows = np.empty((len(self._getters), len(readings)))
+        for row, (get, is_text) in zip(rows, self._getters, strict=True):
+            # Of a text, a numeric measure can only count those that are there.
+            row[:] = (
+                [None if get(one) is None else 1 for one in readings] if is_text else [*map(get, readings)]
+            )
+        owners = np.array([numbers[reading.key] for reading in readings], np.int64)
+        found = self._summariser.by_key(rows, owners, len(numbers), ages)
+        observed: dict[str, Observation] = {
+            key: dict(zip(self._numeric, values, strict=True))
+            for key, values in zip(numbers, found.tolist(), strict=True)
+        }
+        ordered = list(observed.values())
+        for number, place in zip(*(axis.tolist() for axis in np.isnan(found).nonzero()), strict=True):
+            del ordered[number][self._numeric[place]]
+        for name, measure, get in self._texts:
+            texts: dict[str, list[str | None]] = defaultdict(list)
+            for reading in compress(readings, (ages <= (measure.within_last or math.inf)).tolist()):
+                texts[reading.key].append(get(reading))
+            for key, own in texts.items():
+                if said := summarise_text(measure, own):
+                    observed[key][name] = said
+        return observed
+
+
+observer_of = lru_cache(256)(Observer)
