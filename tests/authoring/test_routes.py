@@ -120,7 +120,15 @@ def test_check_says_how_many_routes_in_the_data_the_timetable_lacks(old, tmp_pat
     def said(*flags):
         return run("check", "--domain", pack, *flags).stdout
 
+    assert "the timetable lacks 2 of the 3 routes in the data: n1, n2." in said("--data", data)
     assert "the timetable lacks 1 of the 1 routes in the data" in said("--data", polls)
     assert "the pack lacks 2 of the 3 routes in the timetable" in said("--gtfs", new)
     written(pack, old, new)
     assert "lacks" not in said("--data", data, "--gtfs", new)
+
+
+def test_init_takes_several_timetables_and_a_key(old, tmp_path):
+    new = renumbered(tmp_path / "new", r3="n3")
+    run("init", tmp_path / "pack", "--gtfs", old, "--gtfs", new, "--route-key", "name")
+    aliases = load_pack(tmp_path / "pack").aliases["route"]
+    assert aliases["r3"] == aliases["n3"] == "Oak: 7"

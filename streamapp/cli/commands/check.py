@@ -72,6 +72,7 @@ def _try_inputs(domain: "domains.Domain", data: Path | None, gtfs: Path | None) 
         with progress_bar("Check") as progress:
             trial = try_files(pack, domain.bounds, data, progress)
         findings += trial.findings()
+        in_data.update(trial.entities)
         if trial.windows:
             print(trial.summary())
     if pack.target.kind == ROUTE:
