@@ -129,7 +129,13 @@ class Learner(Stored):
         return forecasts
 
     def state(self) -> State:
-        return super().state() | {"waiting": [(window, *rest) for window, rest in self.waiting.items()]}
+        # Forecasts that have been scored are blanked, and so take no room once compressed.
+        latest, distances, waiting = max(self.waiting, default=0), np.array(self.task.horizons), []
+        for window, (rows, labels, probabilities, intervals) in self.waiting.items():
+            probabilities, intervals = probabilities.copy(), intervals.copy()
+            probabilities[window + distances <= latest] = intervals[window + distances <= latest] = 0
+            waiting.append((window, rows, labels, probabilities, intervals))
+        return super().state() | {"waiting": waiting}
 
     def restore(self, state: State) -> None:
         super().restore(state)
