@@ -15,6 +15,8 @@ h2 { margin: 2.5rem 0 .25rem } p { max-width: 48rem } .table { overflow-x: auto 
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .3rem .8rem; border-bottom: 1px solid #d8dde5; text-align: right }
 th:first-child, td:first-child { text-align: left }
+.prose td { white-space: nowrap; vertical-align: top }
+.prose :is(th, td):last-child { min-width: 20rem; text-align: left; white-space: normal }
 """
 
 
@@ -31,10 +33,13 @@ class Page:
     def text(self, text: str) -> None:
         self._parts.append(f"<p>{escape(text)}</p>")
 
-    def table(self, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    def table(
+        self, header: Sequence[str], rows: Iterable[Sequence[str]], ends_in_prose: bool = False
+    ) -> None:
         lines = ["".join(f"<th>{escape(cell)}</th>" for cell in header)]
         lines += ["".join(f"<td>{escape(cell)}</td>" for cell in row) for row in rows]
-        self._parts.append(f'<div class="table"><table><tr>{"</tr><tr>".join(lines)}</tr></table></div>')
+        kind = "table prose" if ends_in_prose else "table"
+        self._parts.append(f'<div class="{kind}"><table><tr>{"</tr><tr>".join(lines)}</tr></table></div>')
 
     def figure(self, figure: go.Figure, height: int) -> None:
         margin = {"l": 10, "r": 10, "t": 40, "b": 10}

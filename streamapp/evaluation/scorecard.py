@@ -1,20 +1,25 @@
 """Scores published forecasts against the levels that followed, in bounded memory."""
 
+import math
 from collections import defaultdict
+from collections.abc import Mapping
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
 
 from streamapp.domains import Pack
+from streamapp.evaluation.usuals import Usuals
 from streamapp.learning.scoring.skill import brier, confusion
 from streamapp.records import Observed, Prediction, Scores
 from streamapp.state.arrays import Floats, Ints
 from streamapp.times import to_seconds
 
 DAY = 86_400
+WEEK = 7 * DAY
 MOST_PERIODS = 120
 BINS = 10
-FORECASTERS = ("streamapp", "persistence", "yesterday")
+FORECASTERS = ("streamapp", "persistence", "yesterday", "last week")
 
 
 class Totals(NamedTuple):
@@ -30,6 +35,25 @@ class Totals(NamedTuple):
     """Values within the interval."""
 
 
+class _Levels(NamedTuple):
+    """A past window, in a byte an entity. Windows with the same entities share their places."""
+
+    places: dict[str, int]
+    levels: bytearray
+
+    def get(self, entity: str, otherwise: int) -> int:
+        return self.levels[self.places[entity]] if entity in self.places else otherwise
+
+
+_NOTHING = _Levels({}, bytearray())
+
+
+class _Window(NamedTuple):
+    observed: dict[str, Observed]
+    made: defaultdict[int, list[Prediction]]
+    """By horizon."""
+
+
 class _Waiting(NamedTuple):
     predictions: list[Prediction]
     observed: dict[str, Observed]
@@ -37,7 +61,10 @@ class _Waiting(NamedTuple):
 
 
 class Scorecard:
-    """Takes a window's predictions, and then its scores record, which says what was observed."""
+    """Takes a window's predictions, and then its scores record, which says what was observed.
+
+    A window is scored only once late readings can no longer correct it.
+    """
 
     def __init__(self, pack: Pack) -> None:
         self._levels = {label: level for level, label in enumerate(pack.target.levels)}
@@ -52,26 +79,61 @@ class Scorecard:
         self.period_s = int(pack.window.size)
         self.periods: dict[int, Ints] = {}
         """By the period's start: confusion counts by horizon and forecaster."""
+        self.knows_last_week = False
+        """Whether any forecast has been scored with a week's data behind it."""
         self._shape = horizons, len(FORECASTERS), levels, levels
-        self._new: defaultdict[int, list[Prediction]] = defaultdict(list)
+        self.made = [0] * horizons
+        """Forecasts, scored or not."""
+        self.usuals = Usuals(pack)
+        self._settling_s = pack.window.accept_late and pack.window.accept_late + pack.window.size
+        self._open: defaultdict[str, dict[datetime, _Window]] = defaultdict(dict)
         self._waiting: defaultdict[str, dict[tuple[int, int], _Waiting]] = defaultdict(dict)
-        self._past: defaultdict[str, dict[int, dict[str, Observed]]] = defaultdict(dict)
+        self._past: defaultdict[str, dict[int, _Levels]] = defaultdict(dict)
 
     def add_prediction(self, prediction: Prediction) -> None:
-        self._new[prediction.horizon_s].append(prediction)
+        self._window(prediction.stream, prediction.window_start).made[prediction.horizon_s].append(prediction)
 
     def add_scores(self, scores: Scores) -> None:
-        now = to_seconds(scores.window_start)
-        waiting, past = self._waiting[scores.stream], self._past[scores.stream]
+        self._window(scores.stream, scores.window_start).observed.update(scores.observed)
+        for correction in scores.corrections:
+            self._window(scores.stream, correction.window_start).observed.update(correction.observed)
+        self._settle(scores.stream, to_seconds(scores.window_start) - self._settling_s)
+
+    def finish(self) -> None:
+        """Scores the windows that late readings could still have corrected."""
+        for stream in self._open:
+            self._settle(stream, math.inf)
+
+    def _window(self, stream: str, start: datetime) -> _Window:
+        windows = self._open[stream]
+        return windows.get(start) or windows.setdefault(start, _Window({}, defaultdict(list)))
+
+    def _settle(self, stream: str, until: float) -> None:
+        windows = self._open[stream]
+        while windows and to_seconds(start := min(windows)) <= until:
+            self._take(stream, to_seconds(start), *windows.pop(start))
+
+    def _take(
+        self, stream: str, now: int, observed: dict[str, Observed], made: Mapping[int, list[Prediction]]
+    ) -> None:
+        waiting, past = self._waiting[stream], self._past[stream]
+        self.usuals.add(stream, now, observed)
         for horizon, span in enumerate(self._horizons):
             if due := waiting.pop((now, horizon), None):
                 # Beyond a day's horizon, yesterday is not known yet; the latest known day stands in.
-                self._score(now, horizon, due, scores.observed, past.get(now + span // -DAY * DAY, {}))
+                yesterday, last_week = (
+                    past.get(now + span // -back * back, _NOTHING) for back in (DAY, WEEK)
+                )
+                self._score(now, horizon, due, observed, yesterday, last_week)
             counts = self.totals.transitions[horizon] + 0.5
             table = counts / counts.sum(1, keepdims=True)
-            waiting[now + span, horizon] = _Waiting(self._new.pop(span, []), scores.observed, table)
-        past[now] = scores.observed
-        while (oldest := next(iter(past))) < now - max(self._horizons) - DAY:
+            waiting[now + span, horizon] = _Waiting(made[span], observed, table)
+            self.made[horizon] += len(made[span])
+        places = past[next(reversed(past))].places if past else {}
+        if list(places) != list(observed):
+            places = {entity: place for place, entity in enumerate(observed)}
+        past[now] = _Levels(places, bytearray(self._levels[one.label] for one in observed.values()))
+        while (oldest := next(iter(past))) < now - max(self._horizons) - WEEK:
             del past[oldest]
             for horizon, span in enumerate(self._horizons):
                 waiting.pop((oldest + span, horizon), None)
@@ -86,19 +148,21 @@ class Scorecard:
         horizon: int,
         due: _Waiting,
         observed: dict[str, Observed],
-        yesterday: dict[str, Observed],
+        yesterday: _Levels,
+        last_week: _Levels,
     ) -> None:
         made = [prediction for prediction in due.predictions if prediction.entity in observed]
+        self.knows_last_week |= bool(made and last_week.places)
         if not made:
             return
         level, totals = self._levels, self.totals
         rows = []
         for prediction in made:
-            outcome, then = observed[prediction.entity], due.observed[prediction.entity]
-            usual = yesterday.get(prediction.entity, then)
-            rows.append(
-                (level[outcome.label], level[prediction.label], level[then.label], level[usual.label])
-            )
+            entity = prediction.entity
+            outcome, then = observed[entity], level[due.observed[entity].label]
+            day_before = yesterday.get(entity, then)
+            week_before = last_week.get(entity, day_before)
+            rows.append((level[outcome.label], level[prediction.label], then, day_before, week_before))
             totals.covered[horizon] += prediction.interval[0] <= outcome.value <= prediction.interval[1]
         truth, *guesses = np.array(rows).T
         self._period(now)[horizon] += np.array([confusion(truth, guess, len(level)) for guess in guesses])
