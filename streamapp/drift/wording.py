@@ -55,9 +55,9 @@ class Story:
         return self._domain.ontology.describe(fact)
 
     def summary(self, entities: Sequence[str], new: Mapping[str, Sequence[Entailment]]) -> str:
-        """`new` has what has become true of the few entities to name."""
+        """`new` has what has become true of the few entities to name. The worst news comes first."""
         sentences = []
-        for iri, facts in new.items():
+        for iri, facts in sorted(new.items(), key=lambda item: -self._level_reached(*item)):
             classes, size = self._classes(facts), self._size([iri])
             now = f"now {' and '.join(classes)}" if classes else ""
             said = f"is {', '.join(filter(None, [now, size]))}" if now or size else "has changed"
@@ -69,6 +69,13 @@ class Story:
             said = f"{'are' if len(rest) > 1 else 'is'} {size}" if size else "changed too"
             sentences.append(" ".join(filter(None, [count, kinds, said])) + ".")
         return " ".join(sentences)
+
+    def _level_reached(self, iri: str, facts: Sequence[Entailment]) -> int:
+        """Its new level, or -1 if it has none or lies below its usual."""
+        pack, names = self._domain.pack, set(map(name_of, facts))
+        value, usual = self._values.get(self._keys.get(iri, ""), (0, 0))
+        reached = (level for level, name in enumerate(pack.target.levels) if pack.iri(name) in names)
+        return -1 if value < usual else max(reached, default=-1)
 
     def _moved(self, iri: str, facts: Sequence[Entailment]) -> str:
         """An entity that only came nearer to its usual may not have moved at all, if its usual did."""
