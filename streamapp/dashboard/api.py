@@ -16,7 +16,7 @@ API_VERSION = "1"
 _REFERENCE = "#/components/schemas/{name}"
 _PROBLEMS = {
     401: "The dashboard has a token, and the request lacks it.",
-    404: "The stream, entity, episode or horizon is unknown.",
+    404: "The stream, entity, episode, shift or horizon is unknown.",
     422: "A parameter is missing or malformed.",
 }
 
@@ -32,6 +32,10 @@ def _views(request: Request) -> Views:
 Shown = Annotated[Views, Depends(_views)]
 Stream = Annotated[str, Query(description="One of the overview's streams.")]
 Horizon = Annotated[int | None, Query(description="In seconds. By default the shortest.")]
+Windows = Annotated[int, Query(ge=1, le=WINDOWS, description="How far to look back.")]
+Search = Annotated[
+    str, Query(max_length=256, description="Words that the label, or else the name, must hold.")
+]
 
 
 def _get(path: str, answer: type) -> Callable[[Callable[..., Response]], Callable[..., Response]]:
@@ -67,14 +71,30 @@ def state(views: Shown, stream: Stream) -> Response:
 
 
 @_get("/timeline", responses.Timeline)
-def timeline(
+def timeline(views: Shown, stream: Stream, horizon_s: Horizon = None, windows: Windows = 144) -> Response:
+    """Significance and running scores by window, with the episodes and shifts of that time."""
+    return _json(views, views.timeline, stream, horizon_s, windows)
+
+
+@_get("/heat-map", responses.HeatMap)
+def heat_map(
     views: Shown,
     stream: Stream,
-    horizon_s: Horizon = None,
-    windows: Annotated[int, Query(ge=1, le=WINDOWS, description="How far to look back.")] = 144,
+    windows: Windows = 144,
+    q: Search = "",
+    shading: Annotated[
+        responses.Shading | None, Query(description="By default `departure`, once any usual is known.")
+    ] = None,
+    limit: Annotated[int, Query(ge=1, le=10_000, description="The most rows.")] = 24,
 ) -> Response:
-    """Significance and running scores by window, with the episodes of that time."""
-    return _json(views, views.timeline, stream, horizon_s, windows)
+    """Entities by time: how far each was from its usual, or its level."""
+    return _json(views, views.heat_map, stream, windows, q, shading, limit)
+
+
+@_get("/shift", responses.ShiftDetail)
+def shift(views: Shown, stream: Stream, id: str) -> Response:
+    """A lasting shift, with the labels of its entities."""
+    return _json(views, views.shift, stream, id)
 
 
 @_get("/episode", responses.EpisodeDetail)
@@ -92,15 +112,18 @@ def episode(
 def entities(
     views: Shown,
     stream: Stream,
-    q: Annotated[str, Query(max_length=256, description="Words that the name or label must hold.")] = "",
+    q: Search = "",
     sort: Annotated[
         str, Query(pattern=SORTS, description="`attention`, `name`, `now`, or a horizon in seconds.")
     ] = "attention",
     offset: Annotated[int, Query(ge=0, description="Past the end gives the last page.")] = 0,
     limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+    order: Annotated[
+        str, Query(max_length=64, description="That of an earlier page, to keep to its ranking.")
+    ] = "",
 ) -> Response:
     """Each entity's level, and its forecast level at every horizon."""
-    return _json(views, views.entities, stream, q, sort, offset, limit)
+    return _json(views, views.entities, stream, q, sort, offset, limit, order)
 
 
 @_get("/entity", responses.EntityDetail)

@@ -1,16 +1,20 @@
 """Puts episodes together from their start, their end and their drifting windows, any of which may be gone."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from streamapp.dashboard.history import StreamHistory
 from streamapp.dashboard.responses import DriftingWindow, EpisodeDetail, EpisodeSummary
+from streamapp.facts import name_of
 from streamapp.records import Drift, Episode
 from streamapp.records.drift import MAX_ENTITIES
 
 
 @dataclass
 class EpisodeParts:
+    levels: Mapping[str, int]
+    """By the IRI of its class."""
     records: list[Episode] = field(default_factory=list)
     drifts: list[Drift] = field(default_factory=list)
     """Both in time order."""
@@ -19,6 +23,16 @@ class EpisodeParts:
     @property
     def first(self) -> Episode | Drift:
         return min(self._all, key=lambda record: record.window_start)
+
+    @property
+    def worst(self) -> Drift | None:
+        """The most significant window may be the one in which all clears, so the level comes first."""
+
+        def severity(drift: Drift) -> tuple[int, float]:
+            new = (self.levels.get(name_of(one.fact), -1) for one in drift.evidence if one.change == "new")
+            return max(new, default=-1), drift.significance
+
+        return max(self.drifts, key=severity, default=None)
 
     @property
     def is_open(self) -> bool:
@@ -47,19 +61,22 @@ class EpisodeParts:
             ),
             entities=self.entities,
             summary=self.first.summary,
+            worst_summary=(self.worst or self.first).summary,
         )
 
     def detail(self, drift_id: str | None, labels: dict[str, str]) -> EpisodeDetail:
-        drift = max(self.drifts, key=lambda one: (one.id == drift_id, one.significance), default=None)
+        worst = self.worst
+        drift = next((one for one in self.drifts if one.id == drift_id), worst)
         windows = [DriftingWindow(one.id, one.window_start, one.significance) for one in self.drifts]
-        return EpisodeDetail(self.summary(), windows, drift, (drift or self.records[-1]).evidence, labels)
+        evidence = (drift or self.first).evidence
+        return EpisodeDetail(self.summary(), windows, drift, evidence, labels, worst.id if worst else None)
 
 
 def episodes_of(history: StreamHistory) -> list[EpisodeParts]:
     """Up to the stream's present, the newest first."""
     if not (present := history.present):
         return []
-    parts: dict[str, EpisodeParts] = defaultdict(EpisodeParts)
+    parts: dict[str, EpisodeParts] = defaultdict(lambda: EpisodeParts(history.level_classes))
     for record in sorted(history.episodes.values(), key=lambda record: record.window_start):
         if record.window_start <= present:
             parts[record.episode_id].records.append(record)

@@ -8,12 +8,12 @@ from contextlib import suppress
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
-from streamapp.dashboard.history import EPISODE_RECORDS, WINDOWS
+from streamapp.dashboard.history import EPISODE_RECORDS, SHIFTS, WINDOWS
 from streamapp.dashboard.responses import Connection
-from streamapp.dashboard.store import DEAD_LETTERS, Store
+from streamapp.dashboard.store import Store
 from streamapp.kafka.client.cluster import kafka_errors
 from streamapp.kafka.client.settings import KafkaSettings
-from streamapp.records import DeadLetter, Drift, Episode, Prediction, Record, Scores, Status
+from streamapp.records import DeadLetter, Drift, Episode, Prediction, Record, Scores, Shift, Status
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +23,8 @@ TAILS: dict[type[Record], int] = {
     Scores: 2 * WINDOWS,
     Episode: 2 * EPISODE_RECORDS,
     Drift: 2 * WINDOWS,
-    DeadLetter: 2 * DEAD_LETTERS,
+    Shift: 2 * SHIFTS,
+    DeadLetter: 10_000,
     Prediction: 150_000,
 }
 PROBE_EVERY_S = 1.0
@@ -37,7 +38,11 @@ class Follower:
 
     def __init__(self, settings: KafkaSettings, store: Store) -> None:
         self._store = store
-        self._kinds = {settings.topic(kind.topic): kind for kind in TAILS}
+        # A source may be called `shifts`, and then keeps that topic.
+        self._kinds = {
+            settings.topic(kind.topic): kind for kind in TAILS if kind.topic not in store.pack.sources
+        }
+        self._shifts = settings.topic(Shift.topic)
         self._turns = deque(self._kinds)
         self._assigned: set[tuple[str, int]] = set()
         self._history: dict[tuple[str, int], int] = {}
@@ -141,4 +146,8 @@ class Follower:
             return Connection("lost", self._problem)
         if not self._history or time.monotonic() - self._history_advanced > HISTORY_PATIENCE_S:
             self._loading = False
-        return Connection("loading" if self._loading else "live", missing_topics=sorted(self._missing))
+        return Connection(
+            "loading" if self._loading else "live",
+            missing_topics=sorted(self._missing),
+            reads_shifts=self._shifts in self._kinds.keys() - self._missing,
+        )

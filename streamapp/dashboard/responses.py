@@ -1,11 +1,16 @@
 """What the JSON API answers. A `level` is an index into the domain's `levels`."""
 
-from datetime import datetime
-from typing import Literal
+from datetime import date, datetime
+from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from streamapp.records import Cause, Clash, Drift, Evidence, HorizonScore, Prediction
+from streamapp.records import Cause, Clash, Drift, Evidence, HorizonScore, Prediction, Shift
+from streamapp.records.forecast import KnownFact
+
+Comparison: TypeAlias = Literal["better", "worse", "tie", "unproven"]
+Shading: TypeAlias = Literal["departure", "level"]
+SourceState: TypeAlias = Literal["ok", "stale", "waiting", "unknown"]
 
 
 class Connection(Struct, frozen=True):
@@ -14,6 +19,7 @@ class Connection(Struct, frozen=True):
     state: Literal["connecting", "loading", "live", "lost"]
     problem: str | None = None
     missing_topics: list[str] = []
+    reads_shifts: bool = True
 
 
 class DomainInfo(Struct, kw_only=True):
@@ -47,19 +53,25 @@ class Overview(Struct, kw_only=True):
 
 
 class Trust(Struct):
-    """Whether the forecasts beat persistence, and what else should temper faith in them."""
+    """Whether the forecasts beat persistence, and what else should temper faith in them.
+    `comparisons` has the verdict on each of the stream's `horizons`."""
 
     verdict: Literal["good", "mixed", "poor", "unknown", "outdated"]
     text: str
     cautions: list[str]
+    comparisons: list[Comparison]
 
 
 class Source(Struct):
-    """`lag` is in unread messages, and null unless a worker is reporting."""
+    """`lag` is in unread messages, and null unless a worker is reporting. A source is `waiting` until its
+    first reading. An `occasional` one may be silent for long. `odd_clocks` names those out of step."""
 
     name: str
     stale: bool
     lag: int | None
+    state: SourceState = "unknown"
+    occasional: bool = False
+    odd_clocks: list[str] = []
 
 
 class Worker(Struct):
@@ -71,7 +83,8 @@ class Worker(Struct):
 
 
 class EpisodeSummary(Struct, kw_only=True):
-    """`summary` is that of its first window, and `ended` the window of its all-clear."""
+    """`summary` is that of its first window, and `ended` the window of its all-clear. Its worst window is
+    the one that brings the highest level, and of those the most significant."""
 
     id: str
     open: bool
@@ -82,11 +95,33 @@ class EpisodeSummary(Struct, kw_only=True):
     peak_significance: float
     entities: list[str]
     summary: str
+    worst_summary: str
+
+
+class Present(Struct, kw_only=True):
+    """The last window. `levels` counts the entities at each level, and `judged` those with a usual range.
+    Of these, `above` and `below` are far from it, and `unusual` names the furthest. While the stream is
+    `warming_up`, no drift can be seen."""
+
+    levels: list[int]
+    silent: int
+    warming_up: bool
+    judged: int
+    above: int
+    below: int
+    unusual: list[str]
+
+
+class Holiday(Struct):
+    date: date
+    name: str
 
 
 class StreamState(Struct, kw_only=True):
     """A stream as of its last closed window. `episode` and `drift` are the most recent ones.
-    `labels` has those of the episode's entities that are forecast, by name."""
+    `worst` is that episode's worst window, and `shifts` are those of the last two days. `labels` has those
+    of the episode's and the unusual entities that are forecast, by name. `outage` says which feeds are
+    silent, if that stops the forecasts."""
 
     window_start: datetime | None
     simulated: bool
@@ -98,6 +133,12 @@ class StreamState(Struct, kw_only=True):
     worker: Worker | None
     sources: list[Source]
     contradictions: list[Clash]
+    worst: Drift | None
+    present: Present
+    outage: str | None
+    shifts: list[Shift]
+    known_ahead: list[KnownFact]
+    holidays: list[Holiday]
 
 
 class TimelinePoint(Struct):
@@ -112,10 +153,35 @@ class TimelinePoint(Struct):
 
 
 class Timeline(Struct):
-    """Windows from the oldest, episodes from the newest."""
+    """Windows from the oldest, episodes and shifts from the newest. Shifts go back at least a week."""
 
     windows: list[TimelinePoint]
     episodes: list[EpisodeSummary]
+    shifts: list[Shift]
+
+
+class ShiftDetail(Struct):
+    shift: Shift
+    labels: dict[str, str]
+
+
+class HeatRow(Struct):
+    name: str
+    label: str
+    cells: list[float | None]
+
+
+class HeatMap(Struct, kw_only=True):
+    """Each cell is a mean over `column_s` seconds, from `start` on: of the departure from the usual, in
+    spreads, or of the level. `mean` is over all `matching` entities. `rows` are those that stand out."""
+
+    shading: Shading
+    has_usual: bool
+    start: datetime
+    column_s: int
+    matching: int
+    mean: list[float | None]
+    rows: list[HeatRow]
 
 
 class DriftingWindow(Struct):
@@ -125,7 +191,7 @@ class DriftingWindow(Struct):
 
 
 class EpisodeDetail(Struct):
-    """`drift` is the window asked for, or the strongest. It is null once the episode's drift events have
+    """`drift` is the window asked for, or the worst. It is null once the episode's drift events have
     been forgotten, and `evidence` is then that of the episode's own record."""
 
     episode: EpisodeSummary
@@ -133,6 +199,7 @@ class EpisodeDetail(Struct):
     drift: Drift | None
     evidence: list[Evidence]
     labels: dict[str, str]
+    worst: str | None
 
 
 class Reading(Struct):
@@ -141,13 +208,28 @@ class Reading(Struct):
     value: float
 
 
-class ForecastCell(Struct):
-    """`window_start` is of the window that is forecast."""
+class PastReading(Reading):
+    """With what was usual then, where that is known."""
+
+    usual: float | None
+    usual_low: float | None
+    usual_high: float | None
+    situation: tuple[str, ...]
+
+
+class ForecastCell(Struct, kw_only=True):
+    """`window_start` is of the window that is forecast. `level` and `probability` are of the prediction's
+    label, which may be rarer than the `likeliest` level. `higher` is the chance of any level above that.
+    A forecast is `outdated` once its entity has stopped reporting."""
 
     window_start: datetime
     level: int
     probability: float
     warming_up: bool
+    likeliest: int
+    likeliest_probability: float
+    higher: float
+    outdated: bool
 
 
 class EntityRow(Struct, kw_only=True):
@@ -162,10 +244,13 @@ class EntityRow(Struct, kw_only=True):
 
 
 class EntityPage(Struct):
+    """`order` names this ranking. Ask for further pages with it, and no entity is skipped or repeated."""
+
     total: int
     matching: int
     offset: int
     rows: list[EntityRow]
+    order: str
 
 
 class PastForecast(Struct):
@@ -176,15 +261,21 @@ class PastForecast(Struct):
     expected: float
     low: float
     high: float
+    usual: float | None
+    situation: tuple[str, ...]
 
 
-class EntityDetail(Struct):
-    """One entity at one horizon: what was forecast, what happened, and the last forecast in full."""
+class EntityDetail(Struct, kw_only=True):
+    """One entity at one horizon: what was forecast, what happened, and the last forecast in full.
+    `known_ahead` has the facts about it or the whole stream, and `labels` those of its precedents."""
 
     entity: EntityRow
-    observed: list[Reading]
+    observed: list[PastReading]
     forecasts: list[PastForecast]
     latest: Prediction | None
+    shifts: list[Shift]
+    known_ahead: list[KnownFact]
+    labels: dict[str, str]
 
 
 class Refusal(Struct, kw_only=True):
@@ -200,16 +291,17 @@ class Refusal(Struct, kw_only=True):
 
 
 class RefusalGroup(Struct):
-    """Dead letters of one source and cause, with the newest few."""
+    """Dead letters of one source and cause, with the newest few. Of the `seen`, `count` are held."""
 
     source: str
     cause: Cause
     count: int
     latest: list[Refusal]
+    seen: int
 
 
 class DeadLetters(Struct):
-    """The newest dead letters of all streams, up to `limit` of them."""
+    """The newest dead letters of each cause, of all streams, up to `limit` of them."""
 
     count: int
     limit: int

@@ -2,21 +2,19 @@
 
 import threading
 import time
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from collections.abc import Iterable
 from datetime import datetime
 
 import msgspec
 
 from streamapp.dashboard.history import StreamHistory, remember
-from streamapp.dashboard.responses import Connection, Refusal
+from streamapp.dashboard.refusals import EXCERPT, Refusals
+from streamapp.dashboard.responses import Connection
 from streamapp.domains.pack import Pack
-from streamapp.records import DeadLetter, Drift, Episode, Prediction, Record, Scores, Status
+from streamapp.records import DeadLetter, Drift, Episode, Prediction, Record, Scores, Shift, Status
 from streamapp.records.base import SCHEMA_VERSION
-from streamapp.times import to_datetime
-
-DEAD_LETTERS = 1000
-EXCERPT = 500
+from streamapp.records.forecast import Correction
 
 # Far above what a worker writes. They keep the memory bounded whoever else writes to the topics.
 MAX_BYTES: dict[type[Record], int] = {
@@ -24,6 +22,7 @@ MAX_BYTES: dict[type[Record], int] = {
     Prediction: 2**16,
     Drift: 2**19,
     Episode: 2**19,
+    Shift: 2**20,
     Scores: 2**23,
     DeadLetter: 2**23,
 }
@@ -37,8 +36,7 @@ class Store:
         self.pack = pack
         self.lock = threading.Lock()
         self.streams: OrderedDict[str, StreamHistory] = OrderedDict()
-        self.refusals: deque[Refusal] = deque(maxlen=DEAD_LETTERS)
-        """Of all streams together, as a message that cannot be read names none."""
+        self.refusals = Refusals()
         self.connection = Connection("connecting")
         self.skipped = 0
         self.last_skipped: str | None = None
@@ -65,7 +63,7 @@ class Store:
                 if record.horizon_s in self.pack.target.horizons:
                     self._stream(record).add_prediction(record)
             case Scores():
-                self._check([record.window_start], {observed.label for observed in record.observed.values()})
+                self._check_scores(record)
                 record.horizons = [
                     own for own in record.horizons if own.horizon_s in self.pack.target.horizons
                 ]
@@ -76,13 +74,24 @@ class Store:
             case Episode():
                 self._check([record.window_start, record.started, record.last_drift])
                 self._stream(record).add_episode(record)
+            case Shift():
+                self._check([record.window_start, record.since])
+                self._stream(record).add_shift(record)
             case Status():
                 self._check([record.time])
                 stream, now = self._stream(record), time.time()
                 # Timing a heartbeat as it arrives makes a worker's wrong clock harmless.
                 stream.status, stream.heard_at = record, now if live else min(now, record.time.timestamp())
             case DeadLetter():
-                self.refusals.append(_refusal(record, written_at))
+                self.refusals.add(record, written_at)
+
+    def _check_scores(self, scores: Scores) -> None:
+        parts: list[Scores | Correction] = [scores, *scores.corrections]
+        for part in parts:
+            self._check([part.window_start], {observed.label for observed in part.observed.values()})
+        for fact in scores.known_ahead:
+            if not (fact.valid_from.tzinfo and (fact.valid_until or fact.valid_from).tzinfo):
+                raise ValueError("the time of a fact known ahead has no zone")
 
     def _check(self, times: Iterable[datetime], labels: Iterable[str] = ()) -> None:
         first, last = self.pack.window.years
@@ -96,16 +105,3 @@ class Store:
     def _stream(self, record: Record) -> StreamHistory:
         history = self.streams.get(record.stream) or StreamHistory(self.pack)
         return remember(self.streams, record.stream, history, self.pack.limits.streams)
-
-
-def _refusal(letter: DeadLetter, written_at: float) -> Refusal:
-    origin = letter.origin
-    return Refusal(
-        time=to_datetime(written_at),
-        stream=letter.stream[:EXCERPT],
-        source=letter.source[:EXCERPT],
-        cause=letter.cause,
-        reason=letter.reason[:EXCERPT],
-        origin=f"{origin.topic[:EXCERPT]}, partition {origin.partition}, offset {origin.offset}",
-        excerpt=letter.payload[:EXCERPT].decode(errors="replace"),
-    )

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
-from streamapp.dashboard.responses import Source, Trust
+from streamapp.dashboard.responses import Comparison, Source, Trust
 from streamapp.records import HorizonScore
+from streamapp.times import Duration
 
 # Below this many outcomes, or this difference in macro-F1, a comparison is mostly chance.
 MIN_SCORED = 100
 MARGIN = 0.005
 MAX_LAG = 1000
+LEAST_COVERAGE = 0.65
 
 
 def judge(
@@ -19,27 +21,37 @@ def judge(
 ) -> Trust:
     """`outdated` is why newer forecasts than ours may exist, or may be due."""
     cautions = [f"The {source.name} feed is stale." for source in sources if source.stale]
+    cautions += [
+        f"The {source.name} feed has sent nothing yet."
+        for source in sources
+        if source.state == "waiting" and not (source.stale or source.occasional)
+    ]
     if (lag := sum(source.lag or 0 for source in sources)) > MAX_LAG:
         cautions.append(f"The worker is {lag:,} messages behind.")
+    if narrow := [
+        str(Duration(score.horizon_s))
+        for score in horizons
+        if score.scored >= MIN_SCORED and score.coverage is not None and score.coverage < LEAST_COVERAGE
+    ]:
+        cautions.append(f"The 80% interval is too narrow at {', '.join(narrow)}.")
     if warming_up:
         cautions.append("Forecasts marked * are still warming up.")
+    each = [_compare(score) for score in horizons]
     if outdated:
-        return Trust("outdated", "May be out of date", [outdated, *cautions])
-    gains = [
-        score.macro_f1 - score.persistence_macro_f1
-        for score in horizons
-        if score.scored >= MIN_SCORED
-        and score.macro_f1 is not None
-        and score.persistence_macro_f1 is not None
-    ]
-    if not gains:
-        return Trust("unknown", "Too few outcomes to judge yet", cautions)
-    better, worse = sum(gain > MARGIN for gain in gains), sum(gain < -MARGIN for gain in gains)
-    scope = (
-        f"of {len(gains)} {'' if len(gains) == len(horizons) else 'scored '}horizon{'s' * (len(gains) > 1)}"
-    )
+        return Trust("outdated", "May be out of date", [outdated, *cautions], each)
+    if not (judged := len(each) - each.count("unproven")):
+        return Trust("unknown", "Too few outcomes to judge yet", cautions, each)
+    better, worse = each.count("better"), each.count("worse")
+    scope = f"of {judged} {'' if judged == len(each) else 'scored '}horizon{'s' * (judged > 1)}"
     if not better:
         text = f"Worse than persistence at {worse} {scope}" if worse else "No better than persistence"
-        return Trust("poor" if worse else "mixed", text, cautions)
+        return Trust("poor" if worse else "mixed", text, cautions, each)
     text = f"Better than persistence at {better} {scope}" + (f", worse at {worse}" if worse else "")
-    return Trust("mixed" if worse or cautions else "good", text, cautions)
+    return Trust("mixed" if worse or cautions else "good", text, cautions, each)
+
+
+def _compare(score: HorizonScore) -> Comparison:
+    if score.scored < MIN_SCORED or score.macro_f1 is None or score.persistence_macro_f1 is None:
+        return "unproven"
+    gain = round(score.macro_f1 - score.persistence_macro_f1, 9)
+    return "better" if gain > MARGIN else "worse" if gain < -MARGIN else "tie"

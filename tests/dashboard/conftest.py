@@ -1,10 +1,14 @@
 import os
 import shutil
+import socket
+import threading
 import time
 
 import pytest
+import uvicorn
 from starlette.testclient import TestClient
 
+from streamapp.dashboard import views
 from streamapp.dashboard.access import Access
 from streamapp.dashboard.app import build_app
 from streamapp.dashboard.responses import Connection
@@ -14,6 +18,7 @@ from streamapp.domains import load_pack
 from tests.needs import unavailable
 
 PATIENCE_MS = 90_000
+LABELS = {"4707_101": "Airport"}
 
 
 @pytest.fixture(scope="session")
@@ -24,18 +29,18 @@ def pack():
 class Offline:
     """The web application over a store that is filled by hand."""
 
-    def __init__(self, pack, access=None):
+    def __init__(self, pack, access=None, bounds=(60, 180, 300, 600)):
         self.store = Store(pack)
         self.store.connection = Connection("live")
         self.following = True
-        views = Views(self.store, [60, 180, 300, 600], lambda name: {"4707_101": "Airport"}.get(name, name))
-        self.client = TestClient(
-            build_app(views, access or Access(), lambda: self.following), "http://localhost"
-        )
+        self.views = Views(self.store, bounds, lambda name: LABELS.get(name, name))
+        self.app = build_app(self.views, access or Access(), lambda: self.following)
+        self.client = TestClient(self.app, "http://localhost")
 
     def add(self, *records, live=True):
-        for record in records:
-            self.store.add(type(record), record.to_json(), time.time(), live)
+        with self.store.lock:
+            for record in records:
+                self.store.add(type(record), record.to_json(), time.time(), live)
 
     def get(self, path, **parameters):
         return (
@@ -80,3 +85,41 @@ def page(browser):
         page.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))
         yield page
     assert not faults
+
+
+class Site:
+    """One server on loopback, for whichever offline dashboard a test has opened."""
+
+    def __init__(self):
+        listener = socket.create_server(("127.0.0.1", 0))
+        self.url, self.dashboard = f"http://127.0.0.1:{listener.getsockname()[1]}/", None
+        self.server = uvicorn.Server(uvicorn.Config(self, log_config=None, lifespan="off", ws="none"))
+        self.thread = threading.Thread(target=self.server.run, args=[[listener]], daemon=True)
+
+    async def __call__(self, scope, receive, send):
+        await self.dashboard.app(scope, receive, send)
+
+
+@pytest.fixture(scope="module")
+def site():
+    site = Site()
+    site.thread.start()
+    yield site
+    site.server.should_exit = True
+    site.thread.join()
+
+
+@pytest.fixture
+def show(page, site, pack, monkeypatch):
+    """Opens the page on these records, and returns the dashboard, to add more to."""
+    monkeypatch.setattr(views, "WORKER_SILENT_AFTER_S", 1800)
+
+    def show(*records, query="", charts=False, pack=pack, **settings):
+        site.dashboard = Offline(pack, **settings)
+        site.dashboard.add(*records)
+        if not charts:  # Plotly takes a second to load.
+            page.route("**/plotly.min.js", lambda route: route.abort())
+        page.goto(f"{site.url}?{query}")
+        return site.dashboard
+
+    return show

@@ -9,6 +9,7 @@ from streamapp.records import (
     Clash,
     DeadLetter,
     Drift,
+    Effect,
     Episode,
     Evidence,
     HorizonScore,
@@ -18,13 +19,16 @@ from streamapp.records import (
     Prediction,
     Reasons,
     Scores,
+    Shift,
     Status,
     WeightedEntailment,
 )
+from streamapp.records.forecast import KnownFact
 
 START = datetime(2025, 7, 14, 7, tzinfo=UTC)
 HORIZONS = (1800, 3600, 21600, 43200, 64800)
 DELAYS = {"Free": 30, "Low": 120, "Moderate": 240, "Heavy": 450, "Stopped": 900}
+NAMESPACE = "https://streamapp.example/dublin#"
 AXIOM = "Nothing is both Free and Stopped"
 
 
@@ -36,7 +40,7 @@ def iso(window):
     return at(window).isoformat().replace("+00:00", "Z")
 
 
-def skill(horizon_s=1800, ours=0.6, theirs=0.5, scored=500, text="this route is in the rain"):
+def skill(horizon_s=1800, ours=0.6, theirs=0.5, scored=500, text="this route is in the rain", coverage=0.8):
     weights = [WeightedEntailment(text, 0.8)]
     return HorizonScore(
         horizon_s=horizon_s,
@@ -45,7 +49,15 @@ def skill(horizon_s=1800, ours=0.6, theirs=0.5, scored=500, text="this route is 
         persistence_macro_f1=theirs,
         brier=0.4,
         top_weights=weights,
+        coverage=coverage,
     )
+
+
+def observed(level, usual=None, situation=()):
+    """At its usual, unless that is given."""
+    value = DELAYS[level]
+    usual = value if usual is None else usual
+    return Observed(level, value, usual, (usual - 64, usual + 64), (value - usual) / 50, situation)
 
 
 def scores(window, levels=None, stream="dublin", **changes):
@@ -53,11 +65,12 @@ def scores(window, levels=None, stream="dublin", **changes):
         id=f"scores-{window}",
         stream=stream,
         window_start=at(window),
-        observed={name: Observed(level, DELAYS[level]) for name, level in (levels or {}).items()},
+        observed={name: observed(level) for name, level in (levels or {}).items()},
         horizons=[skill(horizon) for horizon in HORIZONS],
         significance=0.01,
         stale=[],
         contradictions=[],
+        warming_up=False,
     )
     return replace(record, **changes)
 
@@ -82,6 +95,13 @@ def prediction(window, entity, level="Free", horizon_s=1800, stream="dublin", **
     return replace(record, **changes)
 
 
+def reasoned(window, entity, horizon_s=1800):
+    """A forecast of 240 s, where 100 s is usual."""
+    effects = [Effect("It is raining", 170), Effect("It is now early", -30)]
+    reasons = Reasons([], [Precedent("4707_101", at(-9), 1.0, "Low")], "It is usually 100 s late.", effects)
+    return prediction(window, entity, "Moderate", horizon_s, usual=100, reasons=reasons)
+
+
 def window(number, levels, stream="dublin", **changes):
     """What a worker publishes for a calm window in which every level is forecast to stay."""
     forecasts = [
@@ -92,11 +112,11 @@ def window(number, levels, stream="dublin", **changes):
     return [*forecasts, scores(number, levels, stream, **changes)]
 
 
-def drift(window, entity="46A", episode_id="first", significance=0.3, stream="dublin"):
+def drift(window, entity="46A", episode_id="first", significance=0.3, stream="dublin", level="Stopped"):
     evidence = Evidence(
-        fact=Type("urn:route", "urn:Stopped"),
+        fact=Type("urn:route", NAMESPACE + level),
         entity=entity,
-        text=f"{entity} is Stopped",
+        text=f"{entity} is {level}",
         change="new",
         before=0.02,
         after=0.25,
@@ -111,7 +131,7 @@ def drift(window, entity="46A", episode_id="first", significance=0.3, stream="du
         sudden=True,
         disruptive=True,
         entities=[entity],
-        summary=f"{entity} is now Stopped. “{entity} is Stopped” contradicts the earlier “{entity} is Free”.",
+        summary=f"{entity} is now {level}. “{entity} is {level}” contradicts the earlier “{entity} is Free”.",
         evidence=[evidence],
         evidence_total=1,
     )
@@ -132,6 +152,30 @@ def episode(first, ended=None):
         entities=first.entities,
         summary=first.summary if ended is None else "No further drift.",
         evidence=first.evidence,
+    )
+
+
+def shift(window, entity="46A", since=0, **changes):
+    record = Shift(
+        id=f"shift-{window}",
+        stream="dublin",
+        window_start=at(window),
+        since=at(since),
+        kind="level",
+        scope="entity",
+        entities=[entity],
+        before=30,
+        after=120,
+        summary=f"{entity} is 90 s above its usual.",
+        explained_by=["now affected by planned works"],
+    )
+    return replace(record, **changes)
+
+
+def works(first, end, entity="46A"):
+    text = f"Quay works: route {entity}"
+    return KnownFact(
+        source="planned", text=text, valid_from=at(first), valid_until=at(end), entities=[entity]
     )
 
 

@@ -15,11 +15,14 @@ from tests.dashboard.samples import (
     iso,
     prediction,
     scores,
+    shift,
     status,
     window,
+    works,
 )
 
 OPENAPI = Path(__file__).parents[2] / "schemas" / "openapi.json"
+BUS = {"name": "bus", "stale": False, "occasional": False, "odd_clocks": []}
 
 
 def names(page):
@@ -41,6 +44,7 @@ def test_an_episode_starts_grows_and_ends(dashboard):
         "peak_significance": 0.5,
         "entities": ["46A", "145"],
         "summary": first.summary,
+        "worst_summary": drift(2, "145").summary,
     }
     assert dashboard.get("overview")["streams"] == [{"name": "dublin", "episode_open": True}]
 
@@ -103,8 +107,12 @@ def test_a_forecast_is_placed_at_the_window_that_it_is_for(dashboard):
     detail = dashboard.get("entity", name="7", horizon_s=3600)
     assert detail["forecasts"] == [
         {"window_start": iso(6), "level": 3, "expected": 450, "low": 430, "high": 500}
+        | {"usual": None, "situation": []}
     ]
-    assert detail["observed"] == [{"window_start": iso(6), "level": 1, "value": 120}]
+    assert detail["observed"] == [
+        {"window_start": iso(6), "level": 1, "value": 120}
+        | {"usual": 120, "usual_low": 56, "usual_high": 184, "situation": []}
+    ]
     assert [cell and cell["window_start"] for cell in detail["entity"]["forecasts"]] == [
         None,
         iso(6),
@@ -119,13 +127,13 @@ def test_a_heartbeat_from_the_past_is_not_a_live_worker(dashboard):
     dashboard.add(scores(0), old, live=False)
     state = dashboard.get("state")
     assert (state["worker"]["reporting"], state["trust"]["verdict"]) == (False, "outdated")
-    assert state["sources"][0] == {"name": "bus", "stale": False, "lag": None}
+    assert state["sources"][0] == BUS | {"lag": None, "state": "unknown"}
 
     # The same record as it arrives is a live worker with a wrong clock.
     dashboard.add(old)
     state = dashboard.get("state")
     assert state["trust"]["cautions"] == ["The weather feed is stale."]
-    assert state["sources"][0] == {"name": "bus", "stale": False, "lag": 5}
+    assert state["sources"][0] == BUS | {"lag": 5, "state": "ok"}
 
 
 def test_forecasts_that_are_warming_up_raise_no_rank_and_temper_the_verdict(dashboard):
@@ -159,6 +167,8 @@ def test_dead_letters_are_grouped_by_source_and_cause(dashboard):
         ("entity?stream=dublin&name=8", 404, "no such route"),
         ("entity?stream=dublin&name=7&horizon_s=5", 404, "one of 1800, 3600"),
         ("episode?stream=dublin&id=x", 404, "no such episode"),
+        ("shift?stream=dublin&id=x", 404, "no such shift"),
+        ("heat-map?stream=dublin&shading=red", 422, "shading"),
         ("entities?stream=dublin&limit=100000", 422, "limit"),
         ("entities?stream=dublin&sort=colour", 422, "sort"),
         ("timeline?stream=dublin&windows=0", 422, "windows"),
@@ -194,8 +204,29 @@ def test_the_openapi_file_is_valid_and_is_what_is_served(dashboard):
 def test_every_answer_fits_its_description(dashboard):
     document, first = json.loads(OPENAPI.read_text()), drift(0)
     dashboard.add(first, episode(first), *window(0, {"46A": "Stopped"}), status(), dead_letter())
-    assert len(document["paths"]) == 7
+    dashboard.add(shift(0, id="first"), scores(0, {"46A": "Stopped"}, known_ahead=[works(1, 2)]))
+    assert len(document["paths"]) == 9
     for path, item in document["paths"].items():
         schema = item["get"]["responses"]["200"]["content"]["application/json"]["schema"]
         answer = dashboard.get(path.removeprefix("/api/"), id="first", name="46A")
         jsonschema.validate(answer, schema | {"components": document["components"]})
+
+
+def test_every_route_parameter_and_field_of_release_0_1_is_still_there(dashboard):
+    old, new = (
+        json.loads(Path(__file__).with_name("release-0.1.json").read_text()),
+        dashboard.get("openapi.json"),
+    )
+    for path, names in old["routes"].items():
+        parameters = new["paths"][path]["get"].get("parameters", [])
+        assert {one["name"] for one in parameters if one["required"] or one["name"] in names} == set(names)
+    for name, fields in old["fields"].items():
+        assert set(fields) <= new["components"]["schemas"][name]["properties"].keys()
+
+
+def test_an_order_is_kept_for_later_pages_and_a_forgotten_one_is_made_anew(dashboard):
+    dashboard.add(*window(0, {"a": "Heavy", "b": "Low"}))
+    order = dashboard.get("entities")["order"]
+    dashboard.add(*window(1, {"a": "Free", "b": "Low", "new": "Stopped"}))
+    assert names(dashboard.get("entities", order=order)) == ["a", "b", "new"]
+    assert names(dashboard.get("entities", order="forgotten")) == ["new", "b", "a"]

@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from streamapp.dashboard.history import ENTITY_WINDOWS, EPISODE_RECORDS, WINDOWS
-from streamapp.dashboard.store import DEAD_LETTERS
+from streamapp.dashboard.refusals import DEAD_LETTERS
 from streamapp.domains import load_pack
 from streamapp.records import Observed, Prediction
 from tests.dashboard import samples
@@ -45,13 +45,14 @@ def test_a_foreign_or_damaged_record_is_counted_and_the_next_is_read(dashboard, 
 def test_no_mutation_of_a_record_breaks_an_answer(dashboard):
     rng, first = random.Random(0), drift(0)
     records = [GOOD, scores(0, {"7": "Low"}), first, episode(first), samples.status(), samples.dead_letter()]
+    records += [samples.shift(0, "7"), scores(0, {"7": "Low"}, known_ahead=[samples.works(1, 2, "7")])]
     for _ in range(40):
-        for record in records * 10:
+        for record in records * 8:
             payload = bytearray(record.to_json())
             payload[rng.randrange(len(payload))] = rng.choice(b'0189e-"\\x\xc3')
             dashboard.store.add(type(record), bytes(payload), -0.001)
         dashboard.add(records[1])
-        for path in ("overview", "state", "timeline", "entities", "dead-letters"):
+        for path in ("overview", "state", "timeline", "entities", "dead-letters", "heat-map"):
             dashboard.get(path)
         assert dashboard.get("entity", name="7")["observed"]
     assert 1000 < dashboard.store.skipped < 2400

@@ -1,6 +1,7 @@
 // The whole view lives in the address, so that any view can be bookmarked or sent to a colleague.
 
-export const DRAWER_CLOSED = { episode: null, drift: null, entity: null };
+export const DRAWER_CLOSED = { episode: null, drift: null, shift: null, entity: null };
+export const FIRST_PAGE = { page: null, order: null };
 
 export const currentView = () => Object.fromEntries(new URLSearchParams(location.search));
 
@@ -12,6 +13,7 @@ export function query(values) {
 export const address = (changes) => `?${query({ ...currentView(), ...changes })}`;
 
 export const episodeAddress = (episode, drift = null) => address({ ...DRAWER_CLOSED, episode, drift });
+export const shiftAddress = (shift) => address({ ...DRAWER_CLOSED, shift });
 export const entityAddress = (entity, more = {}) => address({ ...DRAWER_CLOSED, entity, ...more });
 
 export function go(href, { replace = false } = {}) {

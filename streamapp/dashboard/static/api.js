@@ -2,12 +2,15 @@
 
 import { query } from "./address.js";
 
-export const SPANS = [36, 144, 1008];
 export const PAGE_SIZE = 12;
+export const HEAT_ROWS = 24;
+const MOST_WINDOWS = 1008;
+const MOST_ROWS = 10_000;
 const TOKEN = "streamapp.token";
 const TIMEOUT_MS = 10_000;
 
 export class Refused extends Error {}
+export class Unanswered extends Error {}
 
 export const token = {
   get: () => localStorage.getItem(TOKEN),
@@ -15,44 +18,76 @@ export const token = {
   forget: () => localStorage.removeItem(TOKEN),
 };
 
+/** In windows. The middle one is the default, and is a week where windows are hours. */
+export const spans = ({ window_s }) => [36, window_s === 3600 ? 168 : 144, MOST_WINDOWS];
+
 /** Null for something that the dashboard does not hold. */
 async function get(path, parameters = {}) {
   const headers = token.get() ? { Authorization: `Bearer ${token.get()}` } : {};
-  const answer = await fetch(`api/${path}?${query(parameters)}`, { headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
+  const unanswered = (cause) => Promise.reject(new Unanswered(path, { cause }));
+  const options = { headers, signal: AbortSignal.timeout(TIMEOUT_MS) };
+  const answer = await fetch(`api/${path}?${query(parameters)}`, options).catch(unanswered);
   if (answer.status === 401) throw new Refused();
   if (answer.status === 404) return null;
-  if (!answer.ok) throw new Error(`${path}: ${answer.status}`);
-  return answer.json();
+  return answer.ok ? answer.json().catch(unanswered) : unanswered(answer.status);
 }
 
 /** An address may be old or mistyped; what makes no sense in it falls back to the default. */
 function settle(view, { domain, streams }) {
   const among = (choices, value, otherwise) => choices.find((choice) => `${choice}` === value) ?? otherwise;
   const names = streams.map((stream) => stream.name);
+  const whole = (value, most) => (/^[1-9]\d*$/.test(value) && value <= most ? Number(value) : null);
+  const sort = among(["name", "now", ...domain.horizons_s], view.sort, "attention");
+  const page = whole(view.page, 1e6) ?? 1;
   return {
     ...view,
-    stream: view.stream ?? among(names, domain.name, names[0]),
-    span: among(SPANS, view.span, SPANS[1]),
-    horizon: among(domain.horizons_s, view.horizon, domain.horizons_s[0]),
-    sort: among(["name", "now", ...domain.horizons_s], view.sort, "attention"),
-    page: /^[1-9]\d{0,5}$/.test(view.page) ? Number(view.page) : 1,
+    stream: view.stream || among(names, domain.name, names[0]),
+    span: whole(view.span, MOST_WINDOWS) ?? spans(domain)[1],
+    horizon: among(domain.horizons_s, view.horizon, among(domain.horizons_s, view.sort, domain.horizons_s[0])),
+    sort,
+    page,
+    order: page > 1 ? view.order?.slice(0, 64) : null,
     q: (view.q ?? "").slice(0, 256),
+    shading: among(["departure", "level"], view.shading),
+    rows: among(["all"], view.rows),
   };
 }
 
-export async function load(wanted) {
+/** The table keeps the order that it had, for as long as a new one would take the focused entity off the page. */
+async function loadTable({ stream, q, sort, page, order }, last, focused) {
+  const ask = (order) => get("entities", { stream, q, sort, order, offset: (page - 1) * PAGE_SIZE, limit: PAGE_SIZE });
+  const holds = (table) => table && table.rows.some(({ name }) => name === focused);
+  const same = last?.view.q === q && last.view.sort === sort && last.view.page === page;
+  const table = await ask((order && same && last.entities?.order) || order);
+  if (!same || holds(table) || !holds(last.entities)) return table;
+  return { ...(await ask(last.entities.order)), held: true };
+}
+
+/** It is large, and changes only with a new window. */
+async function loadHeatMap({ stream, span, q, shading, rows }, timeline, last) {
+  const parameters = { stream, windows: span, q, shading, limit: rows ? MOST_ROWS : HEAT_ROWS };
+  const version = JSON.stringify([parameters, timeline.windows.length, timeline.windows.at(-1)]);
+  if (last?.heat?.version === version) return last.heat;
+  const heat = await get("heat-map", parameters);
+  return heat && { ...heat, version };
+}
+
+/** `last` is what the previous call returned, and `focused` the entity whose row has the keyboard. */
+export async function load(wanted, last, focused) {
   const overview = await get("overview");
   const view = settle(wanted, overview);
   const { stream, horizon: horizon_s } = view;
   const known = overview.streams.some(({ name }) => name === stream);
-  const rows = { q: view.q, sort: view.sort, offset: (view.page - 1) * PAGE_SIZE, limit: PAGE_SIZE };
-  const [deadLetters, state, timeline, entities, episode, entity] = await Promise.all([
+  const [deadLetters, state, timeline, entities, episode, shift, entity] = await Promise.all([
     get("dead-letters"),
     known && get("state", { stream }),
     known && get("timeline", { stream, horizon_s, windows: view.span }),
-    known && get("entities", { stream, ...rows }),
+    known && loadTable(view, last, focused),
     known && view.episode && get("episode", { stream, id: view.episode, drift: view.drift }),
+    known && view.shift && get("shift", { stream, id: view.shift }),
     known && view.entity && get("entity", { stream, name: view.entity, horizon_s }),
   ]);
-  return { view, overview, domain: overview.domain, deadLetters, state, timeline, entities, episode, entity };
+  const heat = timeline && (await loadHeatMap(view, timeline, last));
+  const { domain } = overview;
+  return { view, overview, domain, deadLetters, state, timeline, heat, entities, episode, shift, entity };
 }

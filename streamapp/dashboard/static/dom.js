@@ -31,21 +31,38 @@ export function focusOn(key, container = document) {
   container.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
 }
 
+const keyOf = (node) => node?.dataset?.key;
+
+/** A node with a data-key only ever shows that one thing, wherever it moves. Others are matched in order. */
 function patchChildren(parent, wanted) {
   const existing = [...parent.childNodes];
-  existing.slice(wanted.length).forEach((node) => node.remove());
-  wanted.forEach((node, index) => (existing[index] ? patch(existing[index], node) : parent.append(node)));
+  const keyed = new Map(existing.map((node) => [keyOf(node), node]));
+  const others = existing.filter((node) => !keyOf(node)).values();
+  const nodes = wanted.map((node) => {
+    const old = keyOf(node) ? keyed.get(keyOf(node)) : others.next().value;
+    keyed.delete(keyOf(node));
+    return old ? patch(old, node) : node;
+  });
+  const kept = new Set(nodes);
+  existing.forEach((node) => kept.has(node) || node.remove());
+  let next = parent.firstChild;
+  for (const node of nodes) {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+  }
 }
 
 function patch(node, wanted) {
-  if (node.isEqualNode(wanted)) return;
-  if (node.nodeName !== wanted.nodeName || node.nodeType !== Node.ELEMENT_NODE) return node.replaceWith(wanted);
+  if (node.isEqualNode(wanted)) return node;
+  if (node.nodeName !== wanted.nodeName || node.nodeType !== Node.ELEMENT_NODE) return wanted;
   for (const name of node.getAttributeNames()) {
     if (!wanted.hasAttribute(name) && name !== "open") node.removeAttribute(name);
   }
   for (const { name, value } of wanted.attributes) {
     if (name === "style") node.style.cssText = value;
-    else if (name !== "open") node.setAttribute(name, value);
+    // Setting a canvas's size clears it, even if the size is the same.
+    else if (name !== "open" && node.getAttribute(name) !== value) node.setAttribute(name, value);
   }
   patchChildren(node, [...wanted.childNodes]);
+  return node;
 }

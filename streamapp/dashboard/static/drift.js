@@ -1,129 +1,66 @@
-// What changed, where and why: the headline, the list of episodes, and one episode's evidence.
+// What changed, where and why: the list of episodes and shifts, and one episode's evidence.
 
 import { episodeAddress } from "./address.js";
 import { h } from "./dom.js";
 import { duration, moment, percent, plural, seconds, when } from "./format.js";
-import { clash, empty, entityLinks } from "./parts.js";
+import { clash, empty, entityLinks, fact } from "./parts.js";
+import { shiftItem } from "./shifts.js";
 
-const HEADLINE_ENTITIES = 8;
-const HEADLINE_FACTS = 3;
-
-/** A summary is one sentence on what is new, and may go on to quote what that contradicts. */
-function sentences(summary) {
-  const [, news, contradiction] = summary.match(/^(.*?\.)(?: (“.*))?$/s) ?? [null, summary];
-  return { news, contradiction };
+/** A summary's first sentence, and the rest. A full stop before its verb belongs to a name, as in "St. Anne's". */
+export function sentences(summary) {
+  const [, first, rest] = summary.match(/^(.*? (?:is|are|has|have) .*?\.) (.+)$/s) ?? [null, summary];
+  return { first, rest };
 }
+
+/** From its first drifting window to its last. The calm windows that it takes to end it are no part of it. */
+export const episodeLength = ({ started, last_drift }, domain) =>
+  duration(seconds(last_drift) - seconds(started) + domain.window_s);
 
 const changeTag = ({ change }) => h(`span.tag.${change}`, change === "new" ? "+ New" : "− No longer");
-const fact = (name, ...content) => [h("dt", name), h("dd", content)];
-const length = (episode, state, domain) => {
-  const last = episode.open ? state.window_start : (episode.ended ?? episode.last_drift);
-  return duration(seconds(last) - seconds(episode.started) + domain.window_s);
-};
 
-export function headline({ state, timeline, domain }) {
-  const { episode, drift, window_start: now } = state;
-  if (!episode?.open) return calm(state, timeline, domain);
-  const { news, contradiction } = sentences((drift ?? episode).summary);
-  const evidence = episodeAddress(episode.id, drift?.id);
-  const names = [...new Set([...(drift?.entities ?? []), ...episode.entities])];
-  return [
-    h(
-      "p.kicker",
-      h("span.state.alert", "Drift"),
-      `since ${when(episode.started, now)}`,
-      episode.last_drift !== episode.started && `, last change ${when(episode.last_drift, now)}`,
-    ),
-    h("h2.lead", news),
-    h(
-      "dl.facts",
-      fact("Where", entityLinks(names, state.labels, HEADLINE_ENTITIES, evidence)),
-      drift &&
-        fact(
-          "Why",
-          h(
-            "ul.why",
-            causes(drift.evidence).map(({ text }) => h("li", text)),
-          ),
-          contradiction && h("p.muted", contradiction),
-        ),
-    ),
-    h("a.button.primary", { href: evidence, "data-key": "headline" }, "See the evidence"),
-  ];
-}
-
-/** One new fact of each kind. A contradicted level is what changed, so the other facts say more about why. */
-function causes(evidence) {
-  const ranked = evidence
-    .filter(({ change }) => change === "new")
-    .toSorted((a, b) => Boolean(a.clash) - Boolean(b.clash));
-  const kinds = ranked.map(({ fact: [, , classOrProperty] }) => classOrProperty);
-  return ranked.filter((_, index) => kinds.indexOf(kinds[index]) === index).slice(0, HEADLINE_FACTS);
-}
-
-/** Silence is only good news while every part of the chain is heard from. */
-function calm(state, timeline, domain) {
-  const { episode, window_start: now } = state;
-  const outdated = state.trust.verdict === "outdated";
-  const blind = outdated || state.sources.some((source) => source.stale);
-  const text = outdated
-    ? `No drift up to ${when(seconds(now) + domain.window_s)}.`
-    : blind
-      ? "No drift in the feeds that still report."
-      : "Nothing unusual is happening.";
-  return [
-    h(
-      "p.kicker",
-      h(`span.state.${blind ? "unknown" : "good"}`, blind ? "No drift seen" : "No drift"),
-      episode && `since ${when(episode.last_drift, now)}`,
-    ),
-    h("h2.lead", text),
-    episode
-      ? [
-          h(
-            "dl.facts",
-            fact(
-              "Last",
-              `${when(episode.started, now)}, for ${length(episode, state, domain)}: ${sentences(episode.summary).news}`,
-            ),
-            fact("Where", entityLinks(episode.entities, state.labels, HEADLINE_ENTITIES, episodeAddress(episode.id))),
-          ),
-          h("a.button", { href: episodeAddress(episode.id), "data-key": "headline" }, "See the last episode"),
-        ]
-      : h("p.muted", `No episode in the last ${plural(timeline.windows.length, "window")}.`),
-  ];
-}
-
-export function episodeList({ timeline, state, domain }) {
-  if (!timeline.episodes.length) return empty("No episode in this time span.");
-  const item = (episode) =>
+export function changeList(data) {
+  const { timeline, state, domain, overview } = data;
+  const episodeItem = (episode) =>
     h(
       "a",
       { href: episodeAddress(episode.id), "data-key": `episode ${episode.id}` },
       h(
         "span.row",
+        h("i.diamond"),
         h("b", when(episode.started, state.window_start)),
         episode.open && h("span.tag.new", "Open"),
-        h("span.muted.end", `${length(episode, state, domain)} · peak ${percent(episode.peak_significance)}`),
+        h("span.muted.end", `${episodeLength(episode, domain)} · peak ${percent(episode.peak_significance)}`),
       ),
-      h("span.clamp", sentences(episode.summary).news),
+      h("span.clamp", sentences(episode.worst_summary).first),
     );
-  return h(
-    "ol.episodes",
-    timeline.episodes.map((episode) => h("li", item(episode))),
-  );
+  const changes = [
+    ...timeline.shifts.map((shift) => [seconds(shift.window_start), shiftItem(shift, data)]),
+    ...timeline.episodes.map((episode) => [episode.open ? Infinity : seconds(episode.started), episodeItem(episode)]),
+  ].sort(([a], [b]) => b - a);
+  const { reads_shifts: readsShifts } = overview.connection;
+  return [
+    changes.length
+      ? h(
+          "ol.events",
+          changes.map(([, item]) => h("li", item)),
+        )
+      : empty(`No episode ${readsShifts ? "or shift " : ""}was raised in this time span.`),
+    !readsShifts && h("p.empty", "Shifts are unknown, as their topic cannot be read."),
+  ];
 }
 
-export function episodeDetail({ episode: detail }) {
+export function episodeDetail({ episode: detail, view, domain }) {
   const { episode, windows, drift, evidence } = detail;
   const near = episode.started;
-  const ending = episode.open ? "still open" : episode.ended ? `all clear ${when(episode.ended, near)}` : "over";
-  const { news, contradiction } = sentences((drift ?? episode).summary);
+  const ending = episode.open ? "still open" : episode.ended ? `closed ${when(episode.ended, near)}` : "over";
+  const { first, rest } = sentences(drift?.summary ?? episode.worst_summary);
+  const names = [...new Set([...(drift?.entities ?? []), ...episode.entities])];
   const windowLink = (one) =>
     h(
       "a",
       { href: episodeAddress(episode.id, one.id), "aria-current": one.id === drift.id && "true" },
       `${when(one.window_start, near)} · ${percent(one.significance)}`,
+      windows.length > 1 && one.id === detail.worst && " · worst",
     );
   const kinds =
     drift &&
@@ -135,14 +72,17 @@ export function episodeDetail({ episode: detail }) {
     top: [
       h(
         "p.kicker",
-        h(`span.state.${episode.open ? "alert" : "good"}`, episode.open ? "Drift" : "Over"),
-        `${plural(episode.windows, "drifting window")}, ${ending}`,
+        h(`span.state.${episode.open ? "alert" : "unknown"}`, episode.open ? "Drift" : "Over"),
+        `${episodeLength(episode, domain)}, ${plural(episode.windows, "drifting window")}, ${ending}`,
       ),
-      h("p.lead", news),
-      contradiction && h("p.muted", contradiction),
+      view.drift &&
+        view.drift !== drift?.id &&
+        h("p.note", `This episode holds no drift event “${view.drift}”, so its worst window is shown.`),
+      h("p.lead", first),
+      rest && h("p.rest", rest),
       h(
         "dl.facts",
-        fact("Where", entityLinks(episode.entities, detail.labels)),
+        fact("Where", entityLinks(names, detail.labels)),
         drift && fact("Window", h("nav.segments.wrap", { "aria-label": "Drifting window" }, windows.map(windowLink))),
         drift &&
           fact(

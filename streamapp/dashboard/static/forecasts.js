@@ -1,36 +1,50 @@
-// The table of entities by horizon, and one entity's forecast with its reasons.
+// The table of entities by horizon.
 
-import { address, entityAddress } from "./address.js";
+import { address, entityAddress, FIRST_PAGE } from "./address.js";
 import { PAGE_SIZE } from "./api.js";
 import { h } from "./dom.js";
-import { capital, count, duration, moment, percent, quantity, seconds, when } from "./format.js";
-import { bar, empty, horizonSegments, level, levelRange, measured, weights } from "./parts.js";
+import { capital, clock, count, day, duration, percent, seconds, when, windowTimes, words } from "./format.js";
+import { isOutdated } from "./headline.js";
+import { empty, level, levelRange, measured } from "./parts.js";
+
+const NOTABLE_RISK = 0.25;
+const PHONE_LETTERS = 30;
+
+/** The entity in whose row the element with this data-key lies, if any. */
+export const focusedEntity = (key) => key?.match(/^(?:row|cell \d+) (.*)$/s)?.[1];
+
+export const tableNote = ({ state, domain }) =>
+  `${isOutdated(state) ? "The last window was" : "Now is"} ${windowTimes(state.window_start, domain)}`;
 
 export function entityTable(data) {
-  const { entities, domain, view } = data;
+  const { entities, domain, view, state } = data;
   if (!entities.total) return empty(`No ${domain.kind} has reported yet.`);
   if (!entities.matching) return empty(`No ${domain.kind} matches “${view.q}”.`);
-  const heading = (sort, text) => {
+  const heading = (sort, text, ahead) => {
     const sorted = view.sort === sort;
     const link = h(
       "a",
       {
-        href: address({ sort: sorted ? null : sort, page: null }),
+        href: address({ ...FIRST_PAGE, sort: sorted ? null : sort }),
         title: sorted ? "Back to the highest levels first" : "Sort by this",
       },
       text,
     );
-    return h("th", { scope: "col", "aria-sort": sorted && (sort === "name" ? "ascending" : "descending") }, link);
+    const time = ahead != null && (domain.window_s < 86400 ? clock : day)(seconds(state.window_start) + ahead);
+    const order = sorted && (sort === "name" ? "ascending" : "descending");
+    return h("th", { scope: "col", "aria-sort": order }, link, time && h("small", time));
   };
   const columns = [
     heading("name", capital(domain.kind)),
-    heading("now", "Now"),
-    domain.horizons_s.map((horizon) => heading(horizon, `+${duration(horizon)}`)),
+    heading("now", isOutdated(state) ? "Last" : "Now", 0),
+    domain.horizons_s.map((horizon) => heading(horizon, `+${duration(horizon)}`, horizon)),
   ];
-  const warming = entities.rows.some((row) => row.forecasts.some((cell) => cell?.warming_up));
+  const letters = (1 + domain.horizons_s.length) * Math.max(...domain.levels.map((name) => words(name).length));
+  const warming = entities.rows.some((row) => row.forecasts.some((cell) => cell?.warming_up && !cell.outdated));
   return [
     h(
-      "table.levels",
+      `table.levels${isOutdated(state) ? ".outdated" : ""}${letters > PHONE_LETTERS ? ".numbered" : ""}`,
+      { style: `--columns: ${1 + domain.horizons_s.length}` },
       h("thead", h("tr", columns)),
       h(
         "tbody",
@@ -41,123 +55,76 @@ export function entityTable(data) {
     h(
       "p.key",
       domain.levels.map((_, index) => h("span", level(index, domain), levelRange(index, domain))),
+    ),
+    h(
+      "p.key",
+      h("span", "Each forecast is the likeliest level, with the chance (↑) of a higher one."),
       entities.rows.some((row) => row.drifting) && h("span", h("i.diamond"), "in the open episode"),
       warming && h("span", "* still warming up"),
     ),
   ];
 }
 
-function entityRow(row, { domain, state }) {
+function entityRow(row, { domain, state, view }) {
+  const { name, observed } = row;
   const cell = (forecast, index) => {
-    if (!forecast) return h("td.muted", "–");
+    if (!forecast || forecast.outdated) return h("td.muted", "–");
+    const { likeliest, likeliest_probability: chance, higher } = forecast;
     const link = {
-      href: entityAddress(row.name, { horizon: domain.horizons_s[index] }),
-      title: `${percent(forecast.probability)} likely, for ${when(forecast.window_start, state.window_start)}`,
+      href: entityAddress(name, { horizon: domain.horizons_s[index] }),
+      title: `For ${when(forecast.window_start, state.window_start)}: ${percent(chance)} likely, and ${percent(higher)} for a higher level`,
+      "data-key": `cell ${index} ${name}`,
       // One stop per row is enough for the keyboard, as the detail has every horizon.
       tabindex: -1,
     };
-    return h(forecast.warming_up ? "td.warming" : "td", h("a", link, level(forecast.level, domain)));
+    const risk =
+      likeliest < domain.levels.length - 1 &&
+      h(higher >= NOTABLE_RISK ? "small.notable" : "small", `↑\u00a0${Math.round(100 * higher)}%`);
+    return h(forecast.warming_up ? "td.warming" : "td", h("a", link, level(likeliest, domain, risk)));
   };
+  const horizon = domain.horizons_s.includes(view.sort) ? { horizon: view.sort } : {};
   return h(
     row.current ? "tr" : "tr.absent",
+    { "data-key": `entity ${name}` },
     h(
       "th",
       { scope: "row" },
-      h("a", { href: entityAddress(row.name), title: row.name, "data-key": `row ${row.name}` }, row.label),
+      h("a", { href: entityAddress(name, horizon), "data-key": `row ${name}` }, row.label),
       row.drifting &&
         h("i.diamond", { role: "img", "aria-label": "in the open episode", title: "In the open episode" }),
-      row.observed &&
+      observed &&
+        !row.current &&
         h(
           "small",
-          row.current
-            ? measured(row.observed, domain)
-            : `last seen ${when(row.observed.window_start, state.window_start)}`,
+          `last seen ${when(observed.window_start, state.window_start)}, ${words(domain.levels[observed.level])}`,
         ),
     ),
-    row.observed ? h("td.now", level(row.observed.level, domain)) : h("td.now.muted", "–"),
+    observed && row.current
+      ? h("td.now", level(observed.level, domain, h("small", measured(observed, domain))))
+      : h("td.now.muted", "Silent"),
     row.forecasts.map(cell),
   );
 }
 
-function pager({ entities: { offset, rows, matching }, view }) {
+/** Later pages keep to the first one's ranking, so that no row slips between two of them. */
+function pager({ entities: { offset, rows, matching, order, held }, view }) {
   const page = Math.floor(offset / PAGE_SIZE) + 1;
-  const step = (text, to, possible) =>
-    h("a.button", { href: address({ page: possible ? to : page }), "aria-disabled": !possible && "true" }, text);
+  const step = (text, to, possible) => {
+    const target = possible ? to : page;
+    const href = address(target > 1 ? { page: target, order } : FIRST_PAGE);
+    return h("a.button", { href, "aria-disabled": !possible && "true" }, text);
+  };
   return h(
     "nav.row.pager",
     { "aria-label": "Pages" },
     h(
       "span.muted",
       `${count(offset + 1)}–${count(offset + rows.length)} of ${count(matching)}`,
-      view.sort === "attention" && ", highest levels first",
+      view.sort !== "name" && (held || view.order)
+        ? ", in the order that they had"
+        : view.sort === "attention" && ", highest levels first",
     ),
     matching > PAGE_SIZE &&
       h("span.row.end", step("Previous", page - 1, page > 1), step("Next", page + 1, offset + rows.length < matching)),
   );
-}
-
-export function entityDetail(data) {
-  const {
-    entity: { entity, latest },
-    domain,
-    state,
-  } = data;
-  const { observed } = entity;
-  const forecast = latest && [
-    h(
-      "p.muted",
-      `Forecast for ${when(seconds(latest.window_start) + latest.horizon_s, state.window_start)}`,
-      latest.warming_up && ", still warming up",
-    ),
-    h("p.row", level(domain.levels.indexOf(latest.label), domain), h("b", quantity(latest.expected, domain.unit))),
-    h("p.muted", `likely ${quantity(latest.interval[0], "")} to ${quantity(latest.interval[1], domain.unit)}`),
-  ];
-  const present = observed && [
-    h("p.muted", entity.current ? "Now" : `Last seen ${when(observed.window_start, state.window_start)}`),
-    h("p.row", level(observed.level, domain), h("b", measured(observed, domain))),
-  ];
-  return {
-    title: entity.label === entity.name ? `${capital(domain.kind)} ${entity.name}` : `${entity.label} (${entity.name})`,
-    top: [
-      h("nav.segments", { "aria-label": "Horizon" }, horizonSegments(data)),
-      h("div.pair", h("div", present), h("div", forecast)),
-    ],
-    chart: true,
-    rest: latest ? reasons(latest, domain) : empty("No forecast at this horizon yet."),
-  };
-}
-
-function reasons({ probabilities, reasons: { entailments, snapshots, summary } }, domain) {
-  const chance = (name, index) =>
-    h("li", level(index, domain), bar(probabilities[name] ?? 0), h("span.number", percent(probabilities[name] ?? 0)));
-  const precedent = ({ entity, window_start, consistency, outcome }) =>
-    h(
-      "tr",
-      h("td", entity),
-      h("td", moment(window_start)),
-      h("td.number", consistency.toFixed(2)),
-      h("td", domain.levels.includes(outcome) ? level(domain.levels.indexOf(outcome), domain) : outcome),
-    );
-  const columns = [capital(domain.kind), "When", "Consistency", "What followed"];
-  return [
-    h("h3", "Chance of each level"),
-    h("ul.weights.chances", domain.levels.map(chance)),
-    h("h3", "Reasons"),
-    ...(summary ? [h("p", summary)] : []),
-    entailments.length ? weights(entailments) : empty("No entailment weighs on this forecast yet."),
-    h("h3", "Similar moments in the past"),
-    snapshots.length
-      ? h(
-          "table.plain",
-          h(
-            "thead",
-            h(
-              "tr",
-              columns.map((text) => h("th", { scope: "col" }, text)),
-            ),
-          ),
-          h("tbody", snapshots.map(precedent)),
-        )
-      : empty("None has an outcome yet."),
-  ];
 }

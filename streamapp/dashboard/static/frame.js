@@ -1,10 +1,11 @@
 // What surrounds the panels: the top bar, warnings, and what stands in for a stream with nothing to show.
 
+import { address, DRAWER_CLOSED } from "./address.js";
 import { byId, fill, h } from "./dom.js";
 import { duration, fullMoment, seconds } from "./format.js";
 
 /** The first broken link between the feeds and this page. `lostAt` is set while the server is away. */
-export function condition(data, lostAt) {
+export function condition(data, lostAt, locked) {
   const since = lostAt?.toLocaleTimeString("en-GB");
   if (lostAt)
     return {
@@ -12,7 +13,8 @@ export function condition(data, lostAt) {
       label: "Disconnected",
       warning: `The dashboard's server has not answered since ${since}. Trying again.`,
     };
-  const { connection } = data.overview;
+  if (!data) return { tone: "unknown", label: locked ? "Locked" : "Loading" };
+  const { connection, streams } = data.overview;
   if (connection.state === "lost")
     return {
       tone: "alert",
@@ -20,10 +22,11 @@ export function condition(data, lostAt) {
       warning: "Kafka does not answer, so nothing new can arrive. Trying again.",
     };
   if (connection.state !== "live") return { tone: "unknown", label: "Loading" };
-  const worker = data.state?.worker;
+  if (!data.state && streams.length) return { tone: "unknown", label: "Unknown stream" };
+  const { worker, outage, window_start: published } = data.state || {};
+  if (worker?.reporting && outage) return { tone: "caution", label: "No data", warning: published && outage };
   if (worker?.reporting) return { tone: "good", label: "Live" };
-  const warning =
-    data.state?.window_start && "No worker is reporting on this stream. This is the last that was published.";
+  const warning = published && "No worker is reporting on this stream. This is the last that was published.";
   return { tone: "caution", label: "No worker", warning };
 }
 
@@ -32,16 +35,15 @@ export function showCondition({ tone, label, warning }) {
   for (const id of ["banner", "drawer-banner"]) fill(byId(id), warning && h(`p.banner.${tone}`, warning));
 }
 
-export function showTopBar({ overview, state, view, domain }) {
-  const names = new Set([...overview.streams.map(({ name }) => name), view.stream].filter((name) => name != null));
-  const drifting = new Set(overview.streams.filter((stream) => stream.episode_open).map(({ name }) => name));
+export function showTopBar({ overview, state, view, domain }, { warning, label }) {
+  const { streams } = overview;
+  const option = ({ name, episode_open }) =>
+    h("option", { value: name }, name, streams.length > 1 && episode_open && " (drift)");
   const select = byId("stream");
-  fill(
-    select,
-    [...names].map((name) => h("option", { value: name }, name, names.size > 1 && drifting.has(name) && " (drift)")),
-  );
-  if (select.value !== view.stream) select.value = view.stream;
-  select.hidden = !names.size;
+  fill(select, !state && streams.length > 0 && h("option", { value: "", disabled: true }, "Choose a stream"), streams.map(option));
+  const chosen = state ? view.stream : "";
+  if (select.value !== chosen) select.value = chosen;
+  select.hidden = !streams.length;
 
   const simulated = overview.simulated || state?.simulated;
   byId("simulated").hidden = byId("drawer-simulated").hidden = !simulated;
@@ -49,27 +51,42 @@ export function showTopBar({ overview, state, view, domain }) {
     byId("clock"),
     state?.window_start && ["Data up to ", h("b", fullMoment(seconds(state.window_start) + domain.window_s))],
   );
-  document.title = [state?.episode?.open && "◆ Drift", view.stream, simulated && "simulated", "streamapp"]
+  document.title = [warning && label, state?.episode?.open && "◆ Drift", state && view.stream, simulated && "simulated", "streamapp"]
     .filter(Boolean)
     .join(" · ");
   // Screen readers hear of an episode once, as it starts, and not at each window.
-  fill(byId("announcement"), state?.episode && (state.episode.open ? `Drift: ${state.episode.summary}` : "No drift."));
+  const episode = state?.episode;
+  fill(byId("announcement"), episode && (episode.open ? `Drift: ${episode.summary}` : "The last episode is over."));
 }
 
+const say = (title, ...text) => [h("h2", title), h("p.muted", text)];
+
+/** What stands in for the board until the server has answered. */
+export const waitingNotice = (stream, lostAt) =>
+  lostAt
+    ? say(`Nothing is known${stream ? ` of ${stream}` : ""}`, "The dashboard's server does not answer.")
+    : say(`Loading${stream ? ` ${stream}` : ""}…`);
+
 /** Why there is no board to show, or nothing if there is one. */
-export function notice({ overview: { connection, streams }, state, timeline, entities, view, domain }) {
-  const say = (title, ...text) => [h("h2", title), h("p.muted", text)];
+export function notice({ overview: { connection, streams }, state, timeline, heat, entities, view, domain }) {
   if (connection.state === "connecting") return say("Connecting to Kafka…");
   if (connection.state === "loading") return say("Reading recent history…", "This takes a few seconds.");
-  if (state?.window_start && timeline?.windows.length && entities) return null;
+  if (state?.window_start && timeline?.windows.length && heat && entities) return null;
   if (connection.state === "lost") return say("Nothing to show without Kafka", connection.problem);
   if (state)
     return say(
       "Waiting for the first window",
       `Forecasts appear when a window of ${duration(domain.window_s)} closes, which takes readings from after its end.`,
     );
+  const link = ({ name }) => {
+    const kept = name.toLowerCase() === view.stream.trim().toLowerCase() ? {} : DRAWER_CLOSED;
+    return h("a.button", { href: address({ ...kept, stream: name }) }, name);
+  };
   if (streams.length)
-    return say(`Nothing from a stream called “${view.stream}”`, "Choose another at the top of the page.");
+    return [
+      say(`Nothing from a stream called “${view.stream}”`, "The link may be mistyped. The topics hold these:"),
+      h("p.chips", streams.map(link)),
+    ];
   const missing = connection.missing_topics;
   return say(
     "Nothing has been published yet",

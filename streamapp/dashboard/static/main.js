@@ -1,68 +1,88 @@
 // Asks the server for the current view every second or so, and shows it.
 
-import { address, currentView, DRAWER_CLOSED, go } from "./address.js";
-import { load, Refused, SPANS, token } from "./api.js";
-import { drawEntity, drawSignificance, drawSkill } from "./charts.js";
-import { byId, fill, focusOn } from "./dom.js";
-import { episodeDetail, episodeList, headline } from "./drift.js";
+import { address, currentView, DRAWER_CLOSED, FIRST_PAGE, go } from "./address.js";
+import { load, Refused, spans, token, Unanswered } from "./api.js";
+import { drawSignificance, drawSkill } from "./charts.js";
+import { comingUp } from "./coming.js";
+import { byId, fill } from "./dom.js";
+import { closeDrawer, focusKey, showDrawer } from "./drawer.js";
+import { changeList } from "./drift.js";
 import { deadLetters, feeds } from "./feeds.js";
-import { entityDetail, entityTable } from "./forecasts.js";
+import { entityTable, focusedEntity, tableNote } from "./forecasts.js";
 import { duration, useZone } from "./format.js";
-import { condition, notice, showCondition, showTopBar } from "./frame.js";
-import { empty, horizonSegments, segments } from "./parts.js";
+import { condition, notice, showCondition, showTopBar, waitingNotice } from "./frame.js";
+import { headline } from "./headline.js";
+import { forgetHeatMap, showHeatMap } from "./heatmap.js";
+import { horizonSegments, segments } from "./parts.js";
+import { erase } from "./plot.js";
 import { topWeights, trust } from "./skill.js";
 
 const POLL_MS = 1500;
-const drawer = byId("drawer");
+// Less than this can be a busy browser, or a laptop waking up.
+const PATIENCE_MS = 4000;
 const search = byId("search");
 
 let data = null;
-let failedAt = null;
 let lostAt = null;
+let locked = false;
 let timer;
+let watchdog = null;
 let newestRequest = 0;
-let opener;
 
 async function refresh() {
   clearTimeout(timer);
-  const request = ++newestRequest;
-  const outcome = await load(currentView()).catch((error) => error);
+  const [request, askedAt] = [++newestRequest, new Date()];
+  // A server that hangs is as lost as one that refuses.
+  watchdog ??= setTimeout(() => loseServer(askedAt), PATIENCE_MS);
+  const outcome = await load(currentView(), data, focusedEntity(focusKey())).catch((error) => error);
   if (request !== newestRequest) return;
-  if (outcome instanceof Refused) return askForToken();
+  if (outcome instanceof Refused) return askForToken(token.get() && "That token was refused.");
   timer = setTimeout(refresh, POLL_MS);
-  if (outcome instanceof Error) {
-    // One failure can be a busy browser, or a laptop waking up.
-    [lostAt, failedAt] = [failedAt, failedAt ?? new Date()];
-    if (lostAt && data?.state)
-      data.state.trust = {
-        verdict: "outdated",
-        text: "May be out of date",
-        cautions: ["This page has lost its server."],
-      };
-  } else {
-    [data, lostAt, failedAt] = [outcome, null, null];
-    // A link must name its stream, as the default one may change.
-    if (data.state && !currentView().stream) history.replaceState(null, "", address({ stream: data.view.stream }));
+  if (outcome instanceof Unanswered) return;
+  if (outcome instanceof Error) throw outcome;
+  stopWatching();
+  [data, locked] = [outcome, false];
+  // A link must name its stream, as the default one may change.
+  if (data.state && !currentView().stream) history.replaceState(null, "", address({ stream: data.view.stream }));
+  show();
+}
+
+function stopWatching() {
+  clearTimeout(watchdog);
+  watchdog = lostAt = null;
+}
+
+/** What was last heard stays on the page, but nothing in it may pass for the present. */
+function loseServer(since) {
+  lostAt = since;
+  if (data?.state) {
+    const { state } = data;
+    const cautions = ["This page has lost its server."];
+    state.trust = { ...state.trust, verdict: "outdated", text: "May be out of date", cautions };
+    state.sources = state.sources.map((source) => ({ ...source, state: "unknown", lag: null, odd_clocks: [] }));
+    state.outage = null;
   }
   show();
 }
 
 function show() {
-  if (data || lostAt) showCondition(condition(data, lostAt));
+  const now = condition(data, lostAt, locked);
+  showCondition(now);
+  byId("sign-in").hidden = !locked;
+  byId("sign-out").hidden = !token.get();
+  const standIn = data ? notice(data) : !locked && waitingNotice(currentView().stream, lostAt);
+  byId("notice").hidden = !standIn;
+  byId("board").hidden = !data || Boolean(standIn);
+  byId("plumbing").hidden = !data;
+  fill(byId("notice"), standIn);
   if (!data) return;
   useZone(data.domain.timezone);
-  showTopBar(data);
-  const standIn = notice(data);
-  byId("sign-in").hidden = true;
-  byId("sign-out").hidden = !token.get();
-  byId("notice").hidden = !standIn;
-  byId("board").hidden = Boolean(standIn);
-  byId("plumbing").hidden = false;
-  fill(byId("notice"), standIn);
-  fill(byId("feeds"), feeds(data));
-  fill(byId("dead-letters"), deadLetters(data));
-  if (!standIn) showBoard();
-  showDrawer(!standIn && Boolean(data.view.episode || data.view.entity));
+  showTopBar(data, now);
+  fill(byId("feeds"), feeds(data, lostAt));
+  fill(byId("dead-letters"), deadLetters(data, lostAt));
+  if (standIn) return closeDrawer();
+  showBoard();
+  showDrawer(data);
 }
 
 function showBoard() {
@@ -72,63 +92,59 @@ function showBoard() {
   fill(byId("trust"), trust(data));
   fill(
     byId("spans"),
-    segments("span", SPANS, view.span, (windows) => duration(windows * domain.window_s)),
+    segments("span", spans(domain), view.span, (windows) => duration(windows * domain.window_s)),
   );
-  fill(byId("episodes"), episodeList(data));
+  fill(byId("episodes"), changeList(data));
+  fill(byId("coming"), comingUp(data));
+  fill(byId("table-note"), tableNote(data));
   fill(byId("entities"), entityTable(data));
   fill(byId("horizons"), horizonSegments(data));
   fill(byId("weights"), topWeights(data));
   search.placeholder = search.ariaLabel = `Find a ${domain.kind}`;
-  if (document.activeElement !== search) search.value = view.q;
+  showHeatMap(data);
   drawSignificance(data);
   drawSkill(data);
 }
 
-function showDrawer(wanted) {
-  if (!wanted) {
-    if (!drawer.open) return;
-    drawer.close();
-    return opener && focusOn(opener);
-  }
-  const gone = {
-    title: "Not found",
-    top: empty(`The recent history of this stream holds no such ${data.view.episode ? "episode" : data.domain.kind}.`),
-  };
-  const { title, subject, top, chart, rest } = data.episode
-    ? episodeDetail(data)
-    : data.entity
-      ? entityDetail(data)
-      : gone;
-  if (drawer.dataset.subject !== `${title} ${subject}`) {
-    // Another subject starts afresh, with none of the last one's scrolling or open disclosures.
-    drawer.dataset.subject = `${title} ${subject}`;
-    byId("drawer-rest").replaceChildren();
-    drawer.scrollTop = 0;
-  }
-  fill(byId("drawer-title"), title);
-  fill(byId("drawer-top"), top);
-  fill(byId("drawer-rest"), rest);
-  byId("drawer-figure").hidden = !chart;
-  if (!drawer.open) {
-    opener = document.activeElement.dataset.key;
-    drawer.showModal();
-  }
-  if (chart) drawEntity(data);
+/** Takes all of a stream off the page, from hidden parts too. It waits for no server. */
+function wipe() {
+  data = null;
+  closeDrawer();
+  forgetHeatMap();
+  for (const part of document.querySelectorAll("[data-filled]")) part.replaceChildren();
+  document.querySelectorAll(".chart").forEach(erase);
+  delete byId("drawer").dataset.subject;
+  byId("simulated").hidden = true;
+  document.title = "streamapp";
 }
 
-function askForToken() {
-  fill(byId("token-refused"), token.get() && "That token was refused.");
+function askForToken(refusal) {
+  newestRequest++;
+  clearTimeout(timer);
+  stopWatching();
   token.forget();
-  data = lostAt = failedAt = null;
-  drawer.close();
-  for (const id of ["board", "plumbing", "notice", "stream", "simulated", "sign-out"]) byId(id).hidden = true;
-  fill(byId("clock"));
-  showCondition({ tone: "unknown", label: "Locked" });
-  byId("sign-in").hidden = false;
+  wipe();
+  locked = byId("stream").hidden = true;
+  fill(byId("stream"));
+  fill(byId("token-refused"), refusal);
+  show();
   byId("token").focus();
 }
 
-const closeDrawer = () => go(address(DRAWER_CLOSED));
+function changeView() {
+  const { stream, episode, shift, entity, drift, q = "" } = currentView();
+  if (search.value !== q) search.value = q;
+  if (data && stream && stream !== data.view.stream) {
+    wipe();
+    byId("stream").value = stream;
+    show();
+  } else if (data && !episode && !shift && !entity) {
+    // Closing must not wait for a server that may be away.
+    Object.assign(data.view, { episode, shift, entity, drift });
+    closeDrawer();
+  }
+  refresh();
+}
 
 byId("sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
@@ -142,29 +158,18 @@ byId("sign-in").addEventListener("submit", (event) => {
   refresh();
 });
 byId("sign-out").addEventListener("click", () => {
-  token.forget();
+  askForToken();
+  // The dashboard may no longer want one.
   refresh();
 });
+// A token that is forgotten in one tab is forgotten in all.
+addEventListener("storage", ({ oldValue }) => oldValue && !token.get() && askForToken());
 byId("stream").addEventListener("change", ({ target }) =>
-  go(address({ ...DRAWER_CLOSED, stream: target.value, q: null, page: null })),
+  go(address({ ...DRAWER_CLOSED, ...FIRST_PAGE, stream: target.value, q: null })),
 );
-search.addEventListener("input", () => go(address({ q: search.value, page: null }), { replace: true }));
-byId("close").addEventListener("click", closeDrawer);
-drawer.addEventListener("cancel", closeDrawer);
-drawer.addEventListener(
-  "click",
-  ({ clientX, target }) => target === drawer && clientX < drawer.offsetLeft && closeDrawer(),
-);
-addEventListener("viewchange", () => {
-  // Closing must not wait for a server that may be away.
-  const { episode, entity, drift } = currentView();
-  if (data && !episode && !entity) {
-    Object.assign(data.view, { episode, entity, drift });
-    showDrawer(false);
-  }
-  refresh();
-});
+search.addEventListener("input", () => go(address({ ...FIRST_PAGE, q: search.value }), { replace: true }));
+addEventListener("viewchange", changeView);
 addEventListener("resize", show);
 byId("plotly").addEventListener("load", show);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", show);
-refresh();
+changeView();

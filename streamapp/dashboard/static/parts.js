@@ -2,23 +2,29 @@
 
 import { address, entityAddress } from "./address.js";
 import { h } from "./dom.js";
-import { duration, percent, quantity, words } from "./format.js";
+import { duration, exact, percent, quantity, words } from "./format.js";
 
 const SHADES = 6;
 
+export const shade = (index, { levels }) => Math.ceil((index * (SHADES - 1)) / (levels.length - 1) - 0.5) + 0;
+
 /** A level is always written out, as a name or on a phone as a number; its colour only repeats that. */
-export function level(index, domain) {
-  const shade = Math.ceil((index * (SHADES - 1)) / (domain.levels.length - 1) - 0.5);
-  return h(
-    `span.level.shade-${shade}`,
+export const level = (index, domain, note = null) =>
+  h(
+    `span.level.shade-${shade(index, domain)}`,
     h("b", { "aria-hidden": "true" }, index + 1),
     h("span", words(domain.levels[index])),
+    note,
   );
-}
 
-export function levelRange(index, { bounds, unit }) {
-  const bound = bounds[index] ?? bounds.at(-1);
-  return `${index < bounds.length ? "≤" : ">"}\u00a0${Number(bound.toPrecision(6))}\u00a0${unit}`;
+export const levelRange = (index, { bounds, unit }) =>
+  `${index < bounds.length ? "≤" : ">"}\u00a0${exact(bounds[index] ?? bounds.at(-1))}\u00a0${unit}`;
+
+export const fact = (name, ...content) => [h("dt", name), h("dd", content)];
+
+export function table(kind, columns, rows) {
+  const headings = columns.map((text) => h("th", { scope: "col" }, text));
+  return h(`table.plain.${kind}`, h("thead", h("tr", headings)), h("tbody", rows));
 }
 
 export const bar = (share) =>
@@ -41,11 +47,8 @@ export function entityLinks(names, labels, shown = Infinity, more = null) {
       ? h("a.chip", { href: entityAddress(name), "data-key": `chip ${name}` }, labels[name])
       : h("span.chip", name);
   const links = names.slice(0, shown).map(chip);
-  return h(
-    "span.chips",
-    links,
-    names.length > shown && h("a.more", { href: more }, `and ${names.length - shown} more`),
-  );
+  const rest = `and ${names.length - shown} more`;
+  return h("span.chips", links, names.length > shown && h(more ? "a.more" : "span.muted", { href: more }, rest));
 }
 
 export function weights(entailments) {

@@ -1,8 +1,8 @@
 // Whether to trust the forecasts, and what they rest on.
 
 import { h } from "./dom.js";
-import { count, duration, score, signed } from "./format.js";
-import { empty, weights } from "./parts.js";
+import { count, duration, percent, score, signed } from "./format.js";
+import { empty, table, weights } from "./parts.js";
 
 const VERDICTS = {
   good: ["good", "Forecasts hold up"],
@@ -12,44 +12,41 @@ const VERDICTS = {
   outdated: ["caution", "Forecasts are not live"],
 };
 const WEIGHTS = 8;
-const MARGIN = 0.005;
+const GAINS = {
+  better: ["good", "Better than persistence"],
+  worse: ["bad", "Worse than persistence"],
+  tie: ["muted", "A tie"],
+  unproven: ["muted", "Too few to judge"],
+};
 
 export function trust({ state: { trust, horizons } }) {
   const [tone, label] = VERDICTS[trust.verdict];
-  const columns = ["Ahead", "Forecasts", "Persistence", "Gain"];
+  const columns = ["Ahead", "Forecasts", "Persistence", "Gain", "80% held"];
+  const row = (horizon, index) => skillRow(horizon, trust.comparisons[index], trust.verdict === "outdated");
   return [
     h("p.kicker", h(`span.state.${tone}`, label)),
     h("h2.verdict", trust.text),
     trust.cautions.map((text) => h("p.caution", text)),
     horizons.length > 0 && [
-      h(
-        "table.plain.skill",
-        h(
-          "thead",
-          h(
-            "tr",
-            columns.map((text) => h("th", { scope: "col" }, text)),
-          ),
-        ),
-        h("tbody", horizons.map(skillRow)),
-      ),
-      h("p.key", "Recent macro-F1. Persistence says that each level stays as it is."),
+      table("skill", columns, horizons.map(row)),
+      h("p.key", "Recent macro-F1, and how often the 80% interval held. Persistence says that each level stays."),
     ],
   ];
 }
 
-function skillRow({ horizon_s, scored, macro_f1: ours, persistence_macro_f1: theirs }) {
+function skillRow({ horizon_s, scored, macro_f1: ours, persistence_macro_f1: theirs, coverage }, comparison, outdated) {
   const name = h("th", { scope: "row" }, duration(horizon_s));
-  if (ours == null || theirs == null) return h("tr", name, h("td.muted", { colspan: 3 }, "no outcomes yet"));
+  if (ours == null || theirs == null) return h("tr", name, h("td.muted", { colspan: 4 }, "no outcomes yet"));
+  const [tone, verdict] = GAINS[comparison];
   const gain = score(ours) - score(theirs);
-  const tone = gain > MARGIN ? ".good" : gain < -MARGIN ? ".bad" : ".muted";
   return h(
     "tr",
-    { title: `${count(scored)} outcomes` },
+    { title: `${verdict}: ${count(scored)} outcomes` },
     name,
     h("td", h("b", score(ours))),
     h("td.muted", score(theirs)),
-    h(`td${tone}`, gain ? signed(gain) : score(0)),
+    h(`td.${outdated ? "muted" : tone}`, gain ? signed(gain) : score(0)),
+    h("td", coverage == null ? "–" : percent(coverage)),
   );
 }
 

@@ -1,0 +1,168 @@
+// The first thing that people read. Silence is good news only while every part of the chain is heard from.
+
+import { episodeAddress, shiftAddress } from "./address.js";
+import { h } from "./dom.js";
+import { episodeLength, sentences } from "./drift.js";
+import { count, plural, seconds, when, words } from "./format.js";
+import { entityLinks, fact, level } from "./parts.js";
+
+const ENTITIES = 8;
+const FACTS = 3;
+// Among many entities, a few are always far from their usual.
+const WIDESPREAD = 0.1;
+const MAX_LAG = 1000;
+
+const total = (numbers) => numbers.reduce((sum, number) => sum + number, 0);
+const are = (amount, kind) => `${plural(amount, kind)} ${amount === 1 ? "is" : "are"}`;
+const lastHeard = ({ state, domain }) => when(seconds(state.window_start) + domain.window_s);
+export const isOutdated = (state) => state.trust.verdict === "outdated";
+
+export const headline = (data) => (data.state.episode?.open ? drifting(data) : noEpisode(data));
+
+function drifting(data) {
+  const { episode, drift, worst, labels, window_start: now } = data.state;
+  const { first, rest } = sentences(episode.worst_summary);
+  const evidence = episodeAddress(episode.id, worst?.id);
+  const names = [...new Set([...(worst?.entities ?? []), ...episode.entities])];
+  const why = causes(worst?.evidence ?? [], data.domain);
+  return [
+    h(
+      "p.kicker",
+      h("span.state.alert", "Drift"),
+      `since ${when(episode.started, now)}`,
+      worst && episode.windows > 1 && `, at its worst ${when(worst.window_start, now)}`,
+      isOutdated(data.state) && h("b.caution", ` · Nothing is known after ${lastHeard(data)}`),
+    ),
+    h("h2.lead", first),
+    rest && h("p.rest", rest),
+    h(
+      "dl.facts",
+      fact("Where", entityLinks(names, labels, ENTITIES, evidence)),
+      why.length > 0 &&
+        fact(
+          "Why",
+          h(
+            "ul.why",
+            why.map(({ text }) => h("li", text)),
+          ),
+        ),
+      drift?.id !== worst?.id &&
+        fact(
+          "Latest",
+          h(
+            "a.quiet",
+            { href: episodeAddress(episode.id, drift.id) },
+            `${when(drift.window_start, now)}: ${sentences(drift.summary).first}`,
+          ),
+        ),
+      levelsNow(data),
+      latestShift(data.state),
+    ),
+    h("a.button.primary", { href: evidence, "data-key": "headline" }, "See the evidence"),
+  ];
+}
+
+/** One new fact of each kind. A level or a surprise is what changed, and says nothing about why. */
+function causes(evidence, { levels }) {
+  const restates = (iri) => iri.startsWith("urn:streamapp:") || levels.includes(iri.split(/[#/]/).at(-1));
+  const ranked = evidence
+    .filter(({ change, fact: [, , classOrProperty] }) => change === "new" && !restates(classOrProperty))
+    .toSorted((a, b) => Boolean(a.clash) - Boolean(b.clash));
+  const kinds = ranked.map(({ fact: [, , classOrProperty] }) => classOrProperty);
+  return ranked.filter((_, index) => kinds.indexOf(kinds[index]) === index).slice(0, FACTS);
+}
+
+function noEpisode(data) {
+  const { state, domain } = data;
+  const { episode, present, window_start: now } = state;
+  const { tone, label, lead, more, shift } = unseen(data) ?? seen(data);
+  const button = (href, text) => h("a.button", { href, "data-key": "headline" }, text);
+  return [
+    h("p.kicker", h(`span.state.${tone}`, label), episode && `last drift ${when(episode.last_drift, now)}`),
+    h("h2.lead", lead),
+    more && h("p.rest", more),
+    h(
+      "dl.facts",
+      levelsNow(data),
+      present.unusual.length > 0 && fact("Unusual", entityLinks(present.unusual, state.labels, ENTITIES)),
+      !shift && latestShift(state),
+      episode &&
+        fact(
+          "Episode",
+          `${when(episode.started, now)}, for ${episodeLength(episode, domain)}: ${sentences(episode.worst_summary).first}`,
+        ),
+    ),
+    shift
+      ? button(shiftAddress(shift.id), "See the shift")
+      : episode && button(episodeAddress(episode.id), "See the last episode"),
+  ];
+}
+
+/** What stops the page from knowing how things stand, if anything does. */
+function unseen(data) {
+  const { state, domain } = data;
+  const unknown = (lead, more) => ({ tone: "unknown", label: "Unknown", lead, more });
+  const since = `Nothing is known after ${lastHeard(data)}.`;
+  if (state.outage) return unknown(state.outage, isOutdated(state) && total(state.present.levels) > 0 && since);
+  if (isOutdated(state))
+    return state.present.warming_up
+      ? unknown(since)
+      : unknown(`No drift up to ${lastHeard(data)}.`, "Nothing is known after that.");
+  return total(state.present.levels) ? null : unknown(`No ${domain.kind} reported in the last window.`);
+}
+
+/** The first of these that applies. Only the last says that all is well. */
+function seen(data) {
+  const { present, sources, shifts, labels } = data.state;
+  const { kind, levels } = data.domain;
+  const [reporting, far] = [total(present.levels), present.above + present.below];
+  const highest = present.levels.at(-1) > 0 && `${are(present.levels.at(-1), kind)} ${words(levels.at(-1))}.`;
+  const say = (tone, label, lead, more) => ({ tone, label, lead, more });
+  const partly = (lead) => say("unknown", "No drift seen", lead, highest);
+
+  if (far > 0 && far >= WIDESPREAD * present.judged)
+    return say("caution", "Unusual", farFromUsual(present, labels, kind), highest);
+  if (shifts.length) {
+    const { first, rest } = sentences(shifts[0].summary);
+    return { ...say("shift", "Shift", first, rest), shift: shifts[0] };
+  }
+  if (present.warming_up) {
+    const why = `Drift can be seen only once most ${kind}s have reported for some windows.`;
+    return say("unknown", "Warming up", `${highest || ""} It is too early to tell what is unusual.`.trim(), why);
+  }
+  if (far > 0) return say("unknown", "No drift seen", farFromUsual(present, labels, kind), highest);
+  if (sources.some(({ state, occasional }) => state === "stale" || (state === "waiting" && !occasional)))
+    return partly("No drift in the feeds that still report.");
+  if (total(sources.map(({ lag }) => lag ?? 0)) > MAX_LAG) return partly(`No drift up to ${lastHeard(data)}.`);
+  if (2 * present.judged < reporting)
+    return say(
+      "unknown",
+      "No drift seen",
+      highest || "Nothing has changed suddenly.",
+      "What is usual at this time is not known yet.",
+    );
+  if (highest) return say("unknown", "No drift seen", highest);
+  if (present.silent > reporting || present.judged < reporting)
+    return partly(`Nothing unusual in the ${plural(present.judged, kind)} that can be judged.`);
+  return say("good", "No drift", "Nothing unusual is happening.");
+}
+
+function farFromUsual({ above, below, unusual: [first] }, labels, kind) {
+  const side = above ? "above" : "below";
+  if (above + below === 1) return `${labels[first] ?? first} is far ${side} its usual.`;
+  const amount = above || below;
+  const others = above && below ? `, and ${count(below)} far below` : "";
+  return `${are(amount, kind)} far ${side} ${amount === 1 ? "its" : "their"} usual${others}.`;
+}
+
+function levelsNow({ state, domain }) {
+  const { levels, silent } = state.present;
+  const counts = levels.map((amount, index) => amount > 0 && h("span.tally", count(amount), level(index, domain)));
+  return fact(
+    isOutdated(state) ? "Then" : "Now",
+    h("span.chips", counts.toReversed(), silent > 0 && h("span.muted", `${count(silent)} silent`)),
+  );
+}
+
+const latestShift = ({ shifts: [shift] }) =>
+  shift && fact("Shift", h("a.quiet", { href: shiftAddress(shift.id) }, sentences(shift.summary).first));

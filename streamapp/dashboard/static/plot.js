@@ -1,0 +1,107 @@
+// What the charts share. Plotly reads markup in its texts, so a name reaches it only through `plain`.
+
+import { clock, day, seconds } from "./format.js";
+
+const TICK_STEPS = [60, 300, 600, 1800, 3600, 7200, 10800, 21600, 43200, 86400];
+const TICK_WIDTH = 80;
+const drawn = new WeakMap();
+
+export const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
+export const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+
+/** Time is a plain number to Plotly, which knows no zones; the ticks fall on round local times. */
+function timeAxis([first, last], width, margin) {
+  const perPixel = (last - first) / width;
+  const wanted = TICK_WIDTH * perPixel;
+  const step = TICK_STEPS.find((step) => step >= wanted) ?? 86400;
+  const probe = Math.min(step, 900);
+  const sinceMidnight = (time) =>
+    clock(time)
+      .split(":")
+      .reduce((total, part) => (total + Number(part)) * 60, 0);
+  // A label is centred on its tick, and must not run off either side.
+  const [from, until] = [first + (32 - margin.l) * perPixel, last - (32 - margin.r) * perPixel];
+  const tickvals = [];
+  for (let time = Math.ceil(Math.max(first, from) / probe) * probe; time <= Math.min(last, until); time += probe) {
+    if (sinceMidnight(time) % step) continue;
+    tickvals.push(time);
+    time += Math.floor((0.9 * wanted) / probe) * probe;
+  }
+  const ticktext = tickvals.map((time) => (sinceMidnight(time) ? clock(time) : day(time)));
+  const bare = { fixedrange: true, showgrid: false, zeroline: false };
+  return { ...bare, range: [first, last], tickvals, ticktext, tickangle: 0, ticklabelstandoff: 6 };
+}
+
+/** Stretches of points with no window missing. */
+export function runs(points, step) {
+  const found = [];
+  points.forEach((point, index) => {
+    if (!index || seconds(point.window_start) - seconds(points[index - 1].window_start) > step) found.push([]);
+    found.at(-1).push(point);
+  });
+  return found;
+}
+
+/** A line that breaks where windows are missing, rather than making up what lay between. */
+export function line(points, step, value, text, style) {
+  const broken = runs(points, step).flatMap((run, index) => (index ? [null, ...run] : run));
+  const alone = (_, index) => !broken[index - 1] && !broken[index + 1];
+  return {
+    x: broken.map((point) => point && seconds(point.window_start)),
+    y: broken.map((point) => point && value(point)),
+    text: broken.map((point) => point && text(point)),
+    mode: broken.some(alone) ? "lines+markers" : "lines",
+    marker: { color: style.color, size: broken.map((point, index) => 4 * alone(point, index)), line: { width: 0 } },
+    line: style,
+    hoverinfo: "text",
+  };
+}
+
+export const upright = (time, color, dash = "solid") => ({
+  type: "line",
+  x0: time,
+  x1: time,
+  yref: "paper",
+  y0: 0,
+  y1: 1,
+  line: { color, width: 1, dash },
+});
+
+export function draw(element, description, traces, range, { yaxis, margin, ...more }) {
+  element.setAttribute("aria-label", description);
+  if (!window.Plotly || !element.clientWidth) return;
+  const layout = {
+    width: element.clientWidth,
+    height: element.clientHeight,
+    margin: { l: 40, r: 0, t: 8, b: 26, autoexpand: false, ...margin },
+    paper_bgcolor: "transparent",
+    plot_bgcolor: "transparent",
+    font: { family: getComputedStyle(element).fontFamily, size: 11, color: colour("muted") },
+    hoverlabel: { bgcolor: colour("ink"), bordercolor: colour("ink"), font: { color: colour("card"), size: 12 } },
+    showlegend: false,
+    dragmode: false,
+    yaxis: { fixedrange: true, gridcolor: colour("rule"), zeroline: false, ticksuffix: "\u00a0", ...yaxis },
+    ...more,
+  };
+  const figure = JSON.stringify([traces, layout, range]);
+  if (drawn.get(element) === figure) return;
+  drawn.set(element, figure);
+  const xaxis = timeAxis(range, layout.width - layout.margin.l - layout.margin.r, layout.margin);
+  Plotly.react(element, traces, { ...layout, xaxis }, { displayModeBar: false });
+}
+
+export function erase(element) {
+  window.Plotly?.purge(element);
+  drawn.delete(element);
+  element.removeAttribute("aria-label");
+}
+
+/** The range of times that the board's charts show. Each window is centred on its start. */
+export function boardRange({ timeline, domain }) {
+  const [first, last] = [timeline.windows[0], timeline.windows.at(-1)].map((point) => seconds(point.window_start));
+  return [Math.min(first, last - 12 * domain.window_s) - domain.window_s / 2, last + domain.window_s / 2];
+}
+
+/** The style that puts an element over a stretch of a time axis. */
+export const placed = (from, until, [first, last]) =>
+  `left: ${(100 * (from - first)) / (last - first)}%; width: ${(100 * (until - from)) / (last - first)}%`;

@@ -1,0 +1,173 @@
+"""The page shows what is usual, what has changed and what is coming."""
+
+import json
+
+from playwright.sync_api import expect
+
+from streamapp.domains import load_pack
+from streamapp.records import Prediction, Scores
+from tests.dashboard.samples import (
+    drift,
+    episode,
+    observed,
+    prediction,
+    reasoned,
+    scores,
+    shift,
+    skill,
+    status,
+    window,
+    works,
+)
+
+NAMES = "#entities tbody th a"
+NEW_FIELDS = {
+    *("model", "name", "likeliest", "usual", "usual_range", "departure", "situation", "effects"),
+    *("coverage", "known_ahead", "corrections", "waiting", "odd_clocks"),
+}
+
+
+def pixels(page):
+    """The heat map's rows, as red, green, blue and opacity."""
+    flat, width = page.locator("#heat-map .rows canvas").evaluate(
+        "c => [[...c.getContext('2d').getImageData(0, 0, c.width, c.height).data], c.width]"
+    )
+    cells = [flat[at : at + 4] for at in range(0, len(flat), 4)]
+    return [cells[at : at + width] for at in range(0, len(cells), width)]
+
+
+def test_an_entity_is_shown_with_its_usual_its_circumstances_and_its_reasons(page, show):
+    closed = observed("Heavy", situation=("affected by works",))
+    records = [scores(n, observed={"46A": closed if 2 <= n < 4 else observed("Low")}) for n in range(12)]
+    records[3].known_ahead, records[-1].known_ahead = [works(2, 4)], [works(13, 20), works(13, 20, "7")]
+    show(status(), *records, shift(10, since=6), reasoned(11, "46A"), query="entity=46A", charts=True)
+
+    expect(page.locator("#drawer .reason")).to_have_text("It is usually 100 s late.")
+    expect(page.locator("#drawer .effects .number")).to_have_text(["100 s", "+170 s", "−30 s", "240 s"])
+    up, down = (page.locator(f"#drawer .fill.{way}").bounding_box() for way in ("up", "down"))
+    assert round(up["width"] / down["width"]) == 6
+    assert round(down["x"] + down["width"] - up["x"]) == 0
+    expect(page.locator("#lanes li")).to_have_text(
+        ["Affected by works", "Known ahead: Quay works: route 46A", "Shift: 46A is 90 s above its usual."]
+    )
+    expect(page.locator("#lanes .known i")).to_have_count(2)
+    expect(page.locator("#entity-chart .js-fill")).to_have_count(2)
+    expect(page.locator("#drawer")).to_contain_text("Usually 56 to 184 s")
+    expect(page.locator("#significance-chart")).to_have_attribute(
+        "aria-label",
+        "Drift significance by window, with 0 episodes and 1 shift. The list of changes has the details.",
+    )
+
+
+def test_the_heat_map_colours_departures_and_leads_to_its_entities(page, show):
+    show(
+        status(),
+        scores(0, observed={"a": observed("Heavy", usual=30), "b": observed("Low")}),
+        scores(1, observed={"a": observed("Free", usual=450)}),
+    )
+    expect(page.locator("#heat-map .rows a")).to_have_text(["a", "b"])
+    (above, below), (usual, absent) = pixels(page)
+    assert above[0] > 2 * above[2]
+    assert below[2] > 2 * below[0]
+    assert (max(usual[:3]) - min(usual[:3]) < 10, usual[3], absent[3]) == (True, 255, 0)
+
+    page.locator("#heat-map .rows canvas").hover(position={"x": 2, "y": 2})
+    expect(page.locator("#heat-reading")).to_have_text("a, Mon 14 Jul, 08:00: 8.4 spreads above the usual")
+    page.mouse.down()
+    page.mouse.up()
+    expect(page.locator("#drawer-title")).to_have_text("Route a")
+
+
+def test_the_heat_map_of_2000_entities_is_fetched_once_a_window(page, show):
+    usual = {f"r{number}": observed("Free") for number in range(2000)}
+    fetched = []
+    page.on("request", lambda sent: "heat-map" in sent.url and fetched.append(sent.url))
+    dashboard = show(status(), scores(0, observed=usual | {"r1500": observed("Stopped", usual=30)}))
+    expect(page.locator("#heat-map .rows a")).to_have_count(24)
+    expect(page.locator("#heat-map .rows a").last).to_have_text("r1500")
+    page.get_by_role("link", name="Show all 2,000 routes").click()
+    expect(page.locator("#heat-map .rows a")).to_have_count(2000)
+    dashboard.add(status(lag={"bus": 77}))
+    expect(page.locator("#feeds")).to_contain_text("77 messages")
+    assert len(fetched) == 2
+
+
+def test_a_shift_is_listed_among_the_episodes_with_before_and_after(page, show):
+    first = drift(1)
+    mix = shift(
+        9, kind="mix", scope="stream", entities=[], before=0.1, after=0.6, summary="The mix has changed."
+    )
+    show(status(), first, episode(first, ended=7), shift(0, "4707_101"), mix, *window(9, {"4707_101": "Low"}))
+    expect(page.locator("#episodes .end")).to_have_text(["10% → 60%", "10 min · peak 30%", "30 s → 120 s"])
+    expect(page.locator("#headline h2")).to_have_text("The mix has changed.")
+    page.locator("#episodes a").last.click()
+    expect(page.locator("#drawer .pair > div")).to_have_text(["Before30 s", "After120 s"])
+    expect(page.locator("#drawer dd")).to_have_text(["Airport", "now affected by planned works"])
+
+
+def test_announcements_and_holidays_are_coming_up(page, show):
+    pack = load_pack("dublin", {"holidays": {"dates": {"2025-07-20": "Marathon", "2025-09-20": "Too far"}}})
+    show(status(), *window(1, {"7": "Low"}, known_ahead=[works(0, 6, "7"), works(14, 20)]), pack=pack)
+    expect(page.locator("#coming li")).to_have_text(
+        [
+            "In forcePlanneduntil 09:00Quay works: route 7",
+            "10:20Plannedin 2 hQuay works: route 46A, until 11:20",
+            "Sun 20 JulHolidayMarathon",
+        ]
+    )
+
+
+def test_a_cell_has_the_likeliest_level_and_the_drawer_explains_another_label(page, show):
+    chances = {"Free": 0.55, "Low": 0.1, "Moderate": 0.05, "Heavy": 0.1, "Stopped": 0.2}
+    show(
+        status(),
+        *window(0, {"7": "Free"}),
+        prediction(0, "7", "Stopped", probabilities=chances, expected=221),
+    )
+    cell = page.locator("#entities td a").first
+    expect(cell).to_contain_text("Free↑ 45%")
+    cell.click()
+    expect(page.locator("#drawer .pair")).to_contain_text("Free55%likely45% chance of a higher level")
+    expect(page.locator("#drawer .note")).to_contain_text("label is Stopped (20%), though Free is likelier")
+
+
+def test_people_s_names_stand_for_ids_and_are_searched_first(page, show):
+    named = prediction(0, "4710_77", name="Harbour")
+    show(status(), *window(0, {"4707_101": "Low", "4710_77": "Low", "47": "Free"}), named, reasoned(0, "47"))
+    for search, found in (("47", ["47"]), ("4710", ["Harbour"]), ("4707_101", ["Airport"]), ("47", ["47"])):
+        page.get_by_role("searchbox").fill(search)
+        expect(page.locator(NAMES)).to_have_text(found)
+    page.locator(NAMES).click()
+    expect(page.locator("#drawer table td").first).to_have_text("Airport")
+
+
+def test_trust_says_how_often_the_interval_held(page, show):
+    show(status(), *window(0, {"7": "Low"}, horizons=[skill(coverage=0.79), skill(3600, coverage=0.5)]))
+    expect(page.locator("#trust td:last-child")).to_have_text(["79%", "50%"])
+    expect(page.locator("#trust")).to_contain_text("The 80% interval is too narrow at 1h.")
+
+
+def test_the_page_works_on_the_records_of_release_0_1(page, show):
+    first = drift(7)
+    records = [status(), *(one for n in range(8) for one in window(n, {"46A": "Low"})), first, episode(first)]
+    dashboard = show(charts=True)
+    for record in records:
+        old = json.loads(
+            record.to_json(),
+            object_hook=lambda fields: {k: v for k, v in fields.items() if k not in NEW_FIELDS},
+        )
+        if isinstance(record, Scores):
+            del old["warming_up"]
+        if isinstance(record, Prediction):
+            del old["reasons"]["summary"]
+        with dashboard.store.lock:
+            dashboard.store.add(type(record), json.dumps(old).encode(), 0)
+
+    expect(page.locator("#headline h2")).to_have_text("46A is now Stopped.")
+    expect(page.locator("#shadings [aria-current]")).to_have_text("Level")
+    expect(page.locator("#feeds .state")).to_have_text(["OK", "OK", "Unknown", "Unknown"])
+    expect(page.locator("#trust td:last-child")).to_have_text(["–"] * 5)
+    page.locator(NAMES).click()
+    expect(page.locator("#drawer .chances li")).to_have_count(5)
+    expect(page.locator("#entity-chart .js-line")).to_have_count(2)
+    assert dashboard.store.skipped == 0
