@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from streamapp.domains import Pack
 from streamapp.kafka.client.producing import InputProducer
@@ -14,9 +14,9 @@ _MAX_AHEAD_BYTES = 1_000_000
 _MAX_AHEAD_MESSAGES = 100
 _SHORT_WINDOWS = 60
 _SHORT_READINGS = 400_000
-# The first windows go at once, so that the page opens on something.
+# Without a script, the first windows go at once, so that the page opens on something.
 _HEAD_START_WINDOWS = 60
-_WINDOW_EVERY_S = 2.0
+_WINDOW_EVERY_S = 1.5
 
 
 class Feed:
@@ -28,9 +28,12 @@ class Feed:
         self._ahead: deque[int] = deque()
         self._taken = 0
 
-    def run(self, messages: Iterable[Message], short: bool) -> None:
-        """Returns when the worker has published all that follows from the messages."""
-        readings = 0
+    def run(self, messages: Iterable[Message], short: bool, script: Mapping[int, Callable[[], None]]) -> None:
+        """Returns when the worker has published all that follows from the messages.
+
+        `script` has what to do once the worker has reached an event time. Up to the first, the feed hurries.
+        """
+        readings, cues = 0, deque(sorted(script))
         with InputProducer(self._settings, self._pack.sources) as producer:
             for number, window in enumerate(self._windows(messages), start=1):
                 due = time.monotonic() + _WINDOW_EVERY_S
@@ -40,9 +43,12 @@ class Feed:
                     readings += message.readings
                 producer.flush()
                 self._wait_for_worker(_MAX_AHEAD_MESSAGES)
+                while cues and cues[0] <= window[-1].time:
+                    self._wait_for_worker(0)
+                    script[cues.popleft()]()
                 if short and (number >= _SHORT_WINDOWS or readings >= _SHORT_READINGS):
                     break
-                if not short and number >= _HEAD_START_WINDOWS:
+                if not short and (len(cues) < len(script) if script else number >= _HEAD_START_WINDOWS):
                     self._pause(max(0, due - time.monotonic()))
         self._wait_for_worker(0)
 

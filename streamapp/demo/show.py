@@ -3,8 +3,9 @@
 import threading
 import time
 import webbrowser
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 from streamapp.dashboard.server import serve
 from streamapp.demo.brokers import in_memory, on_cluster
@@ -16,6 +17,7 @@ from streamapp.errors import StreamappError
 from streamapp.kafka.client.cluster import kafka_errors
 from streamapp.kafka.client.settings import KafkaSettings
 from streamapp.sources.messages import Message
+from streamapp.times import to_datetime
 
 _USUAL_PORT = 8050
 _REPORT_EVERY_S = 5
@@ -25,6 +27,30 @@ class _StoppedError(Exception):
     """The worker has ended, so the feed should."""
 
 
+class _Guide:
+    """Opens the dashboard, at once or after a warm start, and then says what to look for."""
+
+    def __init__(self, url: str, cues: Mapping[int, str], browser: bool, stoppable: bool) -> None:
+        self._url, self._browser, self._stoppable = url, browser, stoppable
+        self.narrating = False
+        self.script = {moment: partial(self._tell, moment, text) for moment, text in cues.items()}
+        if cues:
+            _say("Learning from the days before. The dashboard opens when that is done.")
+        else:
+            self._open()
+
+    def _tell(self, moment: int, text: str) -> None:
+        if not self.narrating:
+            self.narrating = True
+            self._open()
+        _say(f"{to_datetime(moment):%H:%M}  {text}")
+
+    def _open(self) -> None:
+        _say(f"Dashboard: {self._url}" + "  (Ctrl-C stops everything)" * self._stoppable)
+        if self._browser:
+            threading.Thread(target=webbrowser.open, args=(self._url,), daemon=True).start()
+
+
 def run_demo(
     domain: Domain,
     messages: Iterable[Message],
@@ -32,8 +58,12 @@ def run_demo(
     port: int | None,
     browser: bool,
     short: bool,
+    cues: Mapping[int, str] | None = None,
 ) -> dict[str, int] | None:
-    """Until Ctrl-C or, if `short`, the end of a short run, whose counts it returns."""
+    """Until Ctrl-C or, if `short`, the end of a short run, whose counts it returns.
+
+    `cues` has what to tell the viewer at which event time. What comes before the first is the warm start.
+    """
     pack = domain.pack
     with ExitStack() as stack:
         settings, worker = stack.enter_context(on_cluster(domain, cluster) if cluster else in_memory(domain))
@@ -43,9 +73,7 @@ def run_demo(
             _say(f"Broker: in memory, at {settings.broker}. It keeps little, and nothing lasts.")
         _say("Data: a simulated Dublin." if pack.simulated else f"Data: your files, as {pack.name}.")
         url = stack.enter_context(_dashboard(pack, settings, port))
-        _say(f"Dashboard: {url}" + ("" if short else "  (Ctrl-C stops everything)"))
-        if browser and not short:
-            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        guide = _Guide(url, cues or {}, browser and not short, stoppable=not short)
 
         tally, stopped, finished = Tally(settings, pack.sources), threading.Event(), threading.Event()
         failures: list[Exception] = []
@@ -56,14 +84,15 @@ def run_demo(
             if stopped.wait(seconds):
                 raise _StoppedError
             tally.count()
-            if time.monotonic() - reported > _REPORT_EVERY_S:
+            # Counts would drown the story.
+            if time.monotonic() - reported > _REPORT_EVERY_S and not guide.narrating:
                 reported = time.monotonic()
                 _say("So far: " + ", ".join(f"{count:,} {name}" for name, count in tally.counts.items()))
 
         def feed() -> None:
             try:
                 with kafka_errors("the demo's feed failed"):
-                    Feed(pack, settings, worker, pause).run(messages, short)
+                    Feed(pack, settings, worker, pause).run(messages, short, guide.script)
                     tally.finish()
                 finished.set()
             except _StoppedError:

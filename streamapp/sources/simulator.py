@@ -101,11 +101,12 @@ class Simulator:
             self._plant(rng, number, start, raining=rain > 0)
             current = [disruption for disruption in self.planted[-3:] if start <= disruption.end]
             for route in self.routes:
-                pressure = usual[route] * (1 + _rush(start)) + 25 * rain_in[self._zone[route]]
+                pressure = self._dry_delay_s(route, usual[route], start) + 25 * rain_in[self._zone[route]]
                 pressure += sum(disruption.delay_s(route) for disruption in current if start < disruption.end)
                 backlog[route] += (0.7 if number else 1) * (pressure - backlog[route]) + rng.gauss(0, 10)
 
             batches = [
+                ("planned", start, self._announcements(start)),
                 ("weather", start, _weather(rng, start, rain_in)),
                 ("incident", start, _incidents(current, start)),
             ]
@@ -120,8 +121,15 @@ class Simulator:
             for source in self._pack.sources:
                 yield watermark(source, self._stream, start + self._size, progress)
 
+    def _dry_delay_s(self, route: str, off_peak_s: float, time: int) -> float:
+        """With no rain and no incident."""
+        return off_peak_s * (1 + rush(time))
+
+    def _announcements(self, time: int) -> list[dict[str, object]]:
+        return []
+
     def _plant(self, rng: random.Random, number: int, start: int, raining: bool) -> None:
-        chance = (0.08 if raining else 0.03) * (1 + _rush(start))
+        chance = (0.08 if raining else 0.03) * (1 + rush(start))
         road_clear = not self.planted or start > self.planted[-1].end + 8 * self._size
         if number == FIRST_DISRUPTION or (number > FIRST_DISRUPTION and road_clear and rng.random() < chance):
             route = rng.choice(self.routes)
@@ -131,7 +139,8 @@ class Simulator:
             self.planted.append(Disruption(incident, start, end, route, self.neighbours[route], severe))
 
 
-def _rush(time: int) -> float:
+def rush(time: int) -> float:
+    """About 1 at the height of each rush hour, and 0 at night."""
     hour = time % 86_400 / 3_600
     return math.exp(-((hour - 8.5) ** 2) / 2) + math.exp(-((hour - 17.5) ** 2) / 2)
 

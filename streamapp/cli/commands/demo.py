@@ -29,7 +29,10 @@ def demo(
     ] = None,
     browser: Annotated[bool, typer.Option(help="Open the dashboard in a browser.")] = True,
     short: Annotated[
-        bool, typer.Option("--exit", help="Feed a short run flat out, print what the topics hold, and stop.")
+        bool,
+        typer.Option(
+            "--exit", help="Feed a short run from cold, flat out, print what the topics hold, and stop."
+        ),
     ] = False,
     allow_unsupported: options.AllowUnsupported = False,
     allow_module: AllowModule = None,
@@ -41,6 +44,7 @@ def demo(
         raise StreamappError(f"only dublin is simulated; give --data for {domain}")
 
     from streamapp.demo.show import run_demo
+    from streamapp.demo.story import CUES, Story
     from streamapp.domains.domain import Domain
     from streamapp.sources.files import read_messages
     from streamapp.sources.simulator import Simulator
@@ -51,13 +55,13 @@ def demo(
             loaded = load_domain(domain, allow_unsupported, allow_module)
             messages = read_messages(loaded.pack, data)
         else:
-            simulator = Simulator()
+            simulator = Simulator() if short else Story()
             loaded, messages = Domain.load(simulator.write_pack(Path(folder))), simulator.messages(None)
         pack = loaded.pack
         cluster = (
             kafka_settings(pack.name, pack.sources, broker, prefix, None, kafka_config) if broker else None
         )
-        counts = run_demo(loaded, messages, cluster, port, browser, short)
+        counts = run_demo(loaded, messages, cluster, port, browser, short, None if data or short else CUES)
     if counts:
         print(json.dumps(counts))
     elif short:
