@@ -95,9 +95,10 @@ class TrialRun:
             meant = ["remove identity"] * claimed + ["list that column under skip_columns"] * bool(advice)
             ending = f"If their mean is meant, {' and '.join(meant)}" if meant else ""
             text = ". ".join(filter(None, (self.clashes.describe(name), advice, ending)))
-            many = count > max(FEW_CLASHES * self.clashes.totals[name], 4)
+            many = count > FEW_CLASHES * self.clashes.totals[name]
             yield Finding(
-                f"{self.pack.path}: sources.{name}: {text}", serious=many and (claimed or bool(advice))
+                f"{self.pack.path}: sources.{name}: {text}",
+                serious=count > 4 and (bool(advice) or (many and claimed)),
             )
 
     def _stand_ins(self) -> Iterator[Finding]:

@@ -120,12 +120,14 @@ def test_a_column_for_each_date(user):
     assert user.read(content, *ZONE) == expected(["Elm", "Oak"], ["value"], days)
 
 
-def test_a_column_for_each_entity(user):
+@pytest.mark.parametrize("sites", [["101", "102", "103"], ["Elm", "Oak", "Ash"]])
+def test_a_column_for_each_entity(user, sites):
     content = hourly(
-        "time,101,102,103,Total,note", lambda t: f"{t:%FT%T}Z,{value(t)},{value(t, 10)},{value(t, 20)},99,x"
+        f"time,{','.join(sites)},Total,note",
+        lambda t: f"{t:%FT%T}Z,{value(t)},{value(t, 10)},{value(t, 20)},99,x",
     )
     assert "--column-per-entity" in asked(user, content)
-    assert user.read(content, "--column-per-entity", "dust") == expected(["101", "102", "103"], ["dust"])
+    assert user.read(content, "--column-per-entity", "dust") == expected(sites, ["dust"])
 
 
 def test_a_column_for_each_entity_and_a_row_for_each_quantity(user):
@@ -195,6 +197,28 @@ def test_a_key_of_several_columns(user):
 def test_a_flag_a_time_or_a_state_is_no_key(user, column, text):
     content = hourly(f"Date,Time,{column},dust", lambda t: f"{t:%F,%T},{text(t)},{value(t)}")
     assert user.read(content, *ZONE) == expected(["in"], ["dust"])
+
+
+@pytest.mark.parametrize("name", ["Dew Point", "temp_room", "uptime", "time spent", "NO"])
+def test_a_quantity_with_a_misleading_name_stays_one(user, name):
+    days = [START + timedelta(n) for n in range(30)]
+    more = 40_000 * (name == "uptime")
+    content = lines(f"date,{name},dust", (f"{t:%F},{more + value(t, 1) // 2},{value(t)}" for t in days))
+    assert list(user.read(content, *ZONE)[START, "in"].values()) == [
+        more + value(START, 1) // 2,
+        value(START),
+    ]
+
+
+def test_the_window_is_that_of_the_target(user):
+    def row(t):
+        return "\n".join(
+            [f"Elm,{t + n * HOUR / 4:%FT%T}Z,gas,{value(t, n)}" for n in range(4)]
+            + [f"Elm,{t:%FT%T}Z,dust,{value(t)}"]
+        )
+
+    content = hourly("site,t,species,value", row)
+    assert [user.init(content, "--target", name).pack.window.size for name in ("gas", "dust")] == [900, 3600]
 
 
 def test_ids_and_places_are_no_quantities(user):
@@ -278,9 +302,13 @@ def test_a_flag_whose_rows_stand_apart_is_asked_about(user):
     }
 
 
-def test_numbers_with_something_beside_them_do_not_shift_the_target(user):
-    content = hourly("site,t,rain,gas", lambda t: f"Elm,{t:%FT%T}Z,{value(t)} mm,{value(t, 1)}")
+@pytest.mark.parametrize("spelling", ["{} mm", "({})", "{}-", "<{}"])
+def test_numbers_with_something_beside_them_do_not_drop_out_unasked(user, spelling):
+    content = hourly(
+        "site,t,dust,rain", lambda t: f"Elm,{t:%FT%T}Z,{value(t)},{spelling.format(value(t, 1))}"
+    )
     assert "rain holds more than plain numbers" in asked(user, content)
+    assert user.read(content, "--target", "dust") == ELM
 
 
 def test_an_encoding_is_asked_for(user):

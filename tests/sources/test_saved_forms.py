@@ -33,6 +33,10 @@ def test_csv(plant, form):
     assert plant.read(FORMS[form]) == ROWS
 
 
+def test_a_no_break_space_makes_no_second_entity(plant):
+    assert plant.read(CLEAN.replace(",b,", ",b\u00a02,"))[1]["machine"] == "b 2"
+
+
 def test_json_lines(plant):
     lines = (
         '\ufeff{"Time": "2025-03-14 13:30+05:30", "Machine": "pressé", "Speed": "1.25"}\r\n\r\n'

@@ -13,7 +13,8 @@ from streamapp.sources.files.cells import as_texts
 from streamapp.sources.files.numbers import BLANKS, read_numbers
 from streamapp.sources.files.timestamps import looks_like_date
 
-_ID = {"id", "code", "num", "number", "nr", "key", "uid", "serial", "name"}
+_ID = {"id", "code", "num", "number", "nr", "key", "uid", "serial", "name", "ref", "zip", "uuid"}
+_NUMBERED_THINGS = {"trip", "journey", "stop", "block", "ticket", "batch"}
 _ENTITY = {
     *(
         "station",
@@ -31,6 +32,11 @@ _ENTITY = {
     *("sensor", "device", "machine", "meter", "asset", "monitor", "node", "route", "line", "vehicle"),
     *("estacion", "standort", "messstelle"),
 }
+_PLACE = {"lat", "latitude", "lon", "lng", "longitude", "easting", "northing"}
+_QUANTITY = re.compile(
+    r"\b(temp|humid|rh\b|press|wind|rain|pm\b|no\b|nox|so\b|co\b|ozone|dust|gas\b|speed|load|power|volt|current"
+    r"|flow|level|vibrat|[xyz]$)"
+)
 _PARAMETER = {
     *("parameter", "param", "species", "specie", "pollutant", "variable", "metric", "quantity", "measurand"),
     *("element", "analyte", "characteristic", "determinand", "magnitud", "komponente", "polluant"),
@@ -165,7 +171,16 @@ class Column:
     @property
     def names_entity(self) -> bool:
         stem = re.sub("(id|name|code)$", "", self._subject)
-        return self.name == HEADER or not _ENTITY.isdisjoint((stem, stem.removesuffix("s")))
+        if self.name == HEADER or _ENTITY.isdisjoint((stem, stem.removesuffix("s"))):
+            return self.name == HEADER
+        if self.numbers is None or self.names_id or stem != self._subject:
+            return True
+        # A dew point, a room's temperature and a meter's reading are numbers too.
+        return len(self.words) == 1 and self.is_whole and 2 * len(self.values) <= len(self.texts)
+
+    @property
+    def names_quantity(self) -> bool:
+        return bool(_QUANTITY.search(" ".join(self.words)) or re.search(r"[%°µ]|/[mhs]", self.name))
 
     @property
     def names_parameter(self) -> bool:
@@ -197,11 +212,18 @@ class Column:
         padded = self.values.str.contains(r"^0\d").any() and self.values.str.len_bytes().n_unique() == 1
         # Zeros in front are also how some loggers write their readings, which take many values.
         padded = padded and len(self.values) <= _MAX_FLAGS
-        return counts_rows or padded or self.names_id or self.names_entity
+        return (
+            counts_rows
+            or padded
+            or self.names_id
+            or self.names_entity
+            or " ".join(self.words) in _NUMBERED_THINGS
+        )
 
     @property
     def is_quantity(self) -> bool:
-        return self.numbers is not None and not (self.is_id or self.is_flag or self.name in (HEADER, SHEET))
+        other = self.name in (HEADER, SHEET) or self._subject in _PLACE
+        return self.numbers is not None and not (other or self.is_id or self.is_flag)
 
     @property
     def is_label(self) -> bool:
@@ -213,8 +235,4 @@ class Column:
             or self.is_time
         ):
             return False
-        return self.numbers is None or self.is_id or (self.names_entity and not self._is_fraction)
-
-    @property
-    def _is_fraction(self) -> bool:
-        return self.numbers is not None and not self.is_whole and self.name not in (HEADER, SHEET)
+        return self.numbers is None or self.is_id or self.name in (HEADER, SHEET)

@@ -13,6 +13,7 @@ from streamapp.authoring.sample.hints import Hints, QuestionError, column_named,
 from streamapp.authoring.sample.loading import Sample
 from streamapp.authoring.sample.series import Series
 from streamapp.authoring.sample.values import far_out, words_for_none
+from streamapp.authoring.scaffold import EVENTS
 from streamapp.domains.mappings import CELL
 from streamapp.sources.files.cells import as_numbers, is_any
 from streamapp.sources.files.headers import Header
@@ -95,8 +96,13 @@ def _side_by_side(sample: Sample, series: Series, hints: Hints) -> list[Quantity
     return found
 
 
+def counts_events(hints: Hints, found: Sequence[Quantity]) -> bool:
+    """Whether --target asks for the number of events, which no column holds."""
+    return hints.target == EVENTS and not Header([one.label for one in found]).places(EVENTS)
+
+
 def _put_target_first(found: list[Quantity], sample: Sample, series: Series, hints: Hints) -> None:
-    if series.events and (not found or hints.target == "events"):
+    if series.events and (not found or counts_events(hints, found)):
         return
     labels, name = [quantity.label for quantity in found], hints.target or ""
     by_value = (
@@ -110,35 +116,56 @@ def _put_target_first(found: list[Quantity], sample: Sample, series: Series, hin
         )
     else:
         place = next((at for at, one in enumerate(found) if one.numbers.drop_nulls().n_unique() > 3), 0)
-        _doubt_target(found[place], sample, series, hints)
+        _doubt_layout(sample, series)
+    _doubt_texts(found[place], sample, series, hints)
     found.insert(0, found.pop(place))
 
 
-def _doubt_target(target: Quantity, sample: Sample, series: Series, hints: Hints) -> None:
+def _doubt_texts(target: Quantity, sample: Sample, series: Series, hints: Hints) -> None:
+    """A column of numbers with something beside them would otherwise drop out as text."""
     for column in sample.columns.values():
-        if column is target.column:
-            break
-        if column.numbers is None and column.name not in series.key and len(column.values) > 3:
-            odd = column.values.filter(column.values.str.contains(_NUMBER_AND_MORE))
-            if column.mostly(_NUMBER_AND_MORE + r"|^-?[\d.,]+$") and len(odd) and not column.is_time:
+        if column.numbers is not None or column.name in series.columns or len(column.values) <= 3:
+            continue
+        odd = column.values.filter(column.values.str.contains(_NUMBER_AND_MORE))
+        if (
+            len(odd)
+            and column.mostly(_NUMBER_AND_MORE + r"|^-?[\d.,]+$")
+            and not (column.is_time or column.names_entity or column.names_id)
+        ):
+            fault = f"{column.name} holds more than plain numbers, like {odd[0]!r}"
+            if not hints.target:
                 raise QuestionError(
-                    f"{column.name} holds more than plain numbers, like {odd[0]!r}. "
-                    "Save it as plain numbers, "
-                    f"or forecast another column, like {option('target', target.label)}"
+                    f"{fault}. Save it as plain numbers, or go on without it by giving "
+                    f"{option('target', target.label)}"
                 )
-    names = [name for name, one in sample.columns.items() if one.is_quantity and name not in series.key]
-    numbered = [name for name in names if re.fullmatch(r"[\d.,:/ -]+", name)]
-    if not series.parameter and (len(numbered) > 2 or (len(names) > MAX_FIELDS and not series.key)):
+            sample.notes.append(f"{fault}, and is not read.")
+
+
+def _doubt_layout(sample: Sample, series: Series) -> None:
+    columns = [one for one in sample.columns.values() if one.is_quantity and one.name not in series.key]
+    if series.parameter or series.events or len(columns) < 2:
+        return
+    numbered = [one.name for one in columns if re.fullmatch(r"[\d.,:/ -]+", one.name)]
+    named = any(one.names_quantity for one in columns) or any(one.is_units for one in sample.columns.values())
+    alike = len(columns) > MAX_FIELDS or (len(columns) > 2 and not named and _alike(columns))
+    if len(numbered) > 2 or (alike and not series.key):
         raise QuestionError(
-            f"the columns {listed(numbered or names)} look like entities or times, not like quantities. "
-            "If each "
-            "is an entity, name what they measure, like --column-per-entity count; if each is a quantity, "
-            "give --target. Times of day are understood when they are spelled like 08:30"
+            f"the columns {listed(numbered or [one.name for one in columns])} look like entities or times, "
+            "not "
+            "like quantities. If each is an entity, name what they measure, like --column-per-entity count; "
+            "if each is a quantity, give --target. Times of day are understood when spelled like 08:30"
         )
-    if len(names) > 2 and not series.key and not series.parameter and not series.events:
+    if not series.key and not named:
         sample.notes.append(
             "Each column is read as a quantity. If each is an entity, give --column-per-entity."
         )
+
+
+def _alike(columns: Sequence[Column]) -> bool:
+    """Whether they have numbers of one kind and about one size, as one quantity in several places has."""
+    sizes = pl.Series([one.numbers.abs().median() for one in columns if one.numbers is not None])
+    low, high = (sizes.quantile(share) or 0 for share in (0.1, 0.9))
+    return len({one.is_whole for one in columns}) == 1 and high <= 20 * low
 
 
 def _apply_flags(

@@ -23,9 +23,15 @@ class Thresholds(NamedTuple):
     """For each field, a value that it seldom passes."""
 
 
-def window_for_readings(step_s: float) -> Duration:
+def window_for_readings(table: pl.DataFrame) -> Duration:
     """The first round length that holds a reading of each thing, as a rule."""
-    return Duration(next((size for size in _WINDOWS if size >= 0.9 * step_s), round(step_s / DAY_S) * DAY_S))
+    steps = table.sort("time").select(pl.col("time").diff().over("key")).to_series()
+    usual = (steps.filter(steps > 0).quantile(0.5, "lower") or 60e6) / 1e6
+    days = round(usual / DAY_S)
+    # A window longer than February would now and then hold two months.
+    return Duration(
+        next((size for size in _WINDOWS if size >= 0.9 * usual), (28 if 28 < days < 32 else days) * DAY_S)
+    )
 
 
 def window_for_events(table: pl.DataFrame) -> Duration:

@@ -109,15 +109,19 @@ def _read(file: TableFile, files: dict[str, Any], hints: Hints) -> Sample:
     if file.kind == "json" and (records := _records_path(file)):
         file, files["records"] = replace(file, records=records), records
     try:
-        return _sample(file, files)
+        if not hints.no_header or file.header:
+            return _sample(file, files)
+        with closing(file.tables()) as tables:
+            width = len(next(tables).header.names)
     except HeaderlessError as error:
-        names = [f"column{number}" for number in range(1, len(error.row) + 1)]
+        width = len(error.row)
         if not hints.no_header:
             raise QuestionError(
                 f"the first row looks like data, not like a header: {listed(error.row)}. Name its "
-                f"{len(names)} columns with --header NAME,NAME,... or give --no-header to number them"
+                f"{width} columns with --header NAME,NAME,... or give --no-header to number them"
             ) from None
-        return _sample(replace(file, header=names), files | {"header": names})
+    names = [f"column{number}" for number in range(1, width + 1)]
+    return _sample(replace(file, header=names), files | {"header": names})
 
 
 def _records_path(file: TableFile) -> str:

@@ -7,7 +7,7 @@ import polars as pl
 
 from streamapp.authoring.sample import levels
 from streamapp.authoring.sample.columns import Column
-from streamapp.authoring.sample.fields import Quantity, find_quantities
+from streamapp.authoring.sample.fields import Quantity, counts_events, find_quantities
 from streamapp.authoring.sample.flags import stated_valid
 from streamapp.authoring.sample.hints import Hints, QuestionError, listed
 from streamapp.authoring.sample.loading import Sample, load
@@ -62,7 +62,7 @@ def _outline(sample: Sample, hints: Hints, file_name: str) -> Outline:
     fields = [(_field(quantity, sample), quantity.numbers) for quantity in quantities]
     if series.events:
         count = FieldOutline(EVENTS), pl.repeat(1.0, len(times), eager=True)
-        fields.insert(0 if hints.target == EVENTS else len(fields), count)
+        fields.insert(0 if counts_events(hints, quantities) else len(fields), count)
     target = fields[0][0]
     if lacking := sample.partial.intersection([target.column, *series.columns]):
         raise QuestionError(
@@ -70,7 +70,10 @@ def _outline(sample: Sample, hints: Hints, file_name: str) -> Outline:
         )
     keys = [sample.columns[name].texts for name in series.key] or [pl.repeat("", len(times), eager=True)]
     table = pl.DataFrame({"time": times, "key": joined_key(keys)})
-    window, zone = _window(table, series, clock, hints), hints.timezone or "UTC"
+    window, zone = (
+        _window(table.filter(fields[0][1].is_not_null()), series, clock, hints),
+        hints.timezone or "UTC",
+    )
     local_days = window % levels.DAY_S == 0 and zone != "UTC"
     table = table.with_columns(**{str(place): numbers for place, (_, numbers) in enumerate(fields)})
     found = levels.thresholds(table, target.label, window, zone if local_days else "UTC", series.events)
@@ -200,7 +203,7 @@ def _window(table: pl.DataFrame, series: Series, clock: Clock, hints: Hints) -> 
         return hints.window
     if series.events:
         return Duration(levels.DAY_S) if clock.has_no_hours else levels.window_for_events(table)
-    window = levels.window_for_readings(series.step_s)
+    window = levels.window_for_readings(table)
     if window >= levels.DAY_S and not hints.timezone and clock.texts.str.contains(_LOCAL_MIDNIGHT).any():
         raise QuestionError(
             "its days begin at a local midnight; give --timezone, so that windows follow them"

@@ -13,7 +13,7 @@ from streamapp.authoring.sample.loading import Sample
 from streamapp.domains.mappings import CELL, HEADER
 from streamapp.sources.files.clashes import clashing
 
-FEW_CLASHES = 0.02
+FEW_CLASHES = 0.05
 """A share of rows that a repeated hour or a few corrections explain."""
 
 _CAUSE = {"cause", "reason", "incident", "accident", "outage", "event", "incidents", "events", "outages"}
@@ -208,6 +208,11 @@ class _Search:
         if not series.key:
             self._last_resort()
         self._judge()
+        rhythm = self.trials.rhythm(*series.columns)
+        if hints.events is None and rhythm.regular and rhythm.fill < 0.5 and rhythm.step_s % 60 == 0:
+            self._sample.notes.append(
+                "At most times, most entities have no row. If that means zero, give --events."
+            )
 
     def _demerit(self, column: Column) -> tuple[float, bool, int]:
         names = (column.name, *self.series.columns)

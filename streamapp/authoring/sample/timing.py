@@ -33,7 +33,10 @@ _PARTS = (
     ("minute|min|mn|mi|mm", 0, 59),
     ("second|sec|ss", 0, 60),
 )
-_HOUR_NAME = re.compile(r"(hour|hr|hh|hhmm|he|hora|stunde|heure|uur|time)($| (?!to|in|since))")
+_HOUR_NAME = re.compile(
+    "(hour|hr|hh|hhmm|he|hora|stunde|heure|uur|time)( (of "
+    "day|(end|begin|start)[a-z]*|utc|local|[a-z]{2,3}t))*$"
+)
 _PLAUSIBLE_US = (631e12, 3786e12)  # 1990 to 2089: narrow enough to tell the epoch units apart.
 _COMPACT = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
 _COMPACT_FORMATS = {
@@ -157,6 +160,8 @@ def clock_of(parts: list[Column], time_format: str = "auto") -> Clock:
 def clocks(columns: Sequence[Column], time_format: str | None = None) -> list[Clock]:
     """Every way in which these columns give a time for most rows."""
     dates = [Clock([one], found) for one in columns if (found := _format(one, time_format))]
+    # Beside a real date, a number like 45000 is an uptime rather than a spreadsheet's day.
+    dates = [one for one in dates if one.time_format != "spreadsheet"] or dates
     dates += [Clock(parts) for parts in [_numbered_parts(columns)] if parts]
     taken = {name for date in dates for name in date.names}
     hours = [one for one in columns if one.name not in taken and (one.is_clock or _is_hour(one))]
@@ -223,7 +228,10 @@ def _is_hour(column: Column) -> bool:
     """Hours from 0 to 24, or hours and minutes like 930."""
     if column.numbers is None or not _HOUR_NAME.match(" ".join(column.words)):
         return False
-    return column.within(0, 24) or (column.within(0, 2400) and bool((column.numbers % 100 < 60).all()))
+    with_minutes = (
+        column.within(0, 2400) and (column.numbers % 100 < 60).all() and (column.numbers > 300).any()
+    )
+    return column.within(0, 24) or bool(with_minutes)
 
 
 def _distance(day: Column, hour: Column, places: dict[str, int]) -> tuple[bool, bool, int]:
@@ -245,7 +253,8 @@ def find_time(sample: Sample, hints: Hints) -> tuple[Clock, pl.Series]:
     if 2 * times.count() <= len(times):
         raise QuestionError(
             f"{', '.join(clock.names)}: {(clock.distinct or [''])[0][:40]!r} is not a time as it stands; "
-            "give its spelling, like --time-format '%d%m%Y %H:%M', or other columns with --time"
+            "give its spelling, like --time-format '%d%m%Y %H:%M', other columns with --time, "
+            "or the --timezone that its letters stand for"
         )
     sample.files |= {"time": clock.names if len(clock.names) > 1 else clock.names[0], **settings}
     others = dict.fromkeys(name for one in found for name in one.names if name not in clock.names)

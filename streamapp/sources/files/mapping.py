@@ -328,6 +328,6 @@ class Mapper:
         missing = (*self._mapping.missing, *self._mapping.missing_in.get(name, ()))
         blank = texts.is_in(["", *(text for text in missing if isinstance(text, str))])
         if not texts.str.len_bytes().equals(texts.str.len_chars()):
-            texts = texts.str.normalize("NFC")
+            texts = texts.str.normalize("NFC").str.replace_all("[\u00a0\u202f]", " ")
         # One character too many is enough for the worker to refuse it, and keeps messages small.
         return texts.set(blank.fill_null(False), None).str.head(self._text_length + 1)

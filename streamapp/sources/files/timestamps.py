@@ -162,10 +162,11 @@ def abbreviations(zone: str, year: int) -> dict[str, timedelta]:
 
 def _abbreviated(name: str, zone: str | None, year: int) -> timezone:
     """Letters like CST mean several things in the world, so they count only within the stated zone."""
-    offset = abbreviations(zone, year).get(name) if zone else None
-    if offset is None:
-        raise UnstatedError(f"{name.upper()} may mean several zones; set timezone to one that uses it")
-    return timezone(offset)
+    if zone is None:
+        raise UnstatedError(f"{name.upper()} may mean several zones; set timezone to the one that is meant")
+    if name not in (offsets := abbreviations(zone, year)):
+        raise ValueError(name)
+    return timezone(offsets[name])
 
 
 def _month(text: str) -> int:
