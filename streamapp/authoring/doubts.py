@@ -138,7 +138,7 @@ class Doubts:
                     )
 
     def _flags(self) -> Iterator[tuple[str, bool]]:
-        if not self._numbers:
+        if not self._numbers or self._source.events:
             return
         filled = self._readings.select(pl.all_horizontal(pl.col(self._numbers).is_null()).not_()).to_series()
         for column in self._unused:

@@ -64,6 +64,13 @@ def test_the_start_is_the_time_and_not_the_end_the_report_or_the_installation(us
     assert "The time is From, not" in user.printed
 
 
+def test_a_date_that_stands_for_unknown_does_not_stretch_the_window(user):
+    content = "site,^t$,dust\n" + "".join(
+        f"Elm,{day},{n}\n" for n, day in enumerate(["9999-12-31", "2024-05-01", "2024-05-02", "2024-05-03"])
+    )
+    assert user.init(content, *ZONE).pack.window.size == 86_400
+
+
 def test_times_that_cross_are_asked_about(user):
     content = hourly(
         "site,due,seen,dust", lambda t: f"Elm,{t:%FT%T}Z,{t + timedelta(0, value(t) - 30):%FT%T}Z,{value(t)}"

@@ -80,7 +80,8 @@ class Column:
 
     @classmethod
     def of(cls, name: str, cells: pl.Series, mark: str | None = ".") -> "Column":
-        return cls(name, as_texts(cells).str.strip_chars().fill_null(""), mark)
+        # Polars would take a name like ^a$ for a pattern.
+        return cls(name, as_texts(cells.alias("")).str.strip_chars().fill_null(""), mark)
 
     def only(self, rows: pl.Series) -> "Column":
         return Column(self.name, self.texts.filter(rows), self.mark)

@@ -155,13 +155,14 @@ class _Search:
             if hints.value:
                 raise QuestionError("--value goes with --parameter, the column that says what a value is")
             return
-        self._quantities = [
-            one for one in self._quantities if not one.names_parameter and one is not named[0]
-        ]
+        others = [one for one in self._quantities if not one.names_parameter and one is not named[0]]
+        if not others and not hints.value:
+            return
+        self._quantities = others
         self._labels = [one for one in self._labels if not one.names_parameter and one is not named[0]]
         if value := self._value_column():
             self.series.parameter, self.series.value = named[0].name, value
-        elif len(named[0].values) > 1 and self._quantities:
+        elif len(named[0].values) > 1:
             raise QuestionError(
                 f"{named[0].name} seems to say what each row measures ({listed(named[0].values)}). Name the "
                 f"column of its values with --value, from {listed(one.name for one in self._quantities)}; "

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +14,7 @@ from streamapp.authoring.sample.columns import Column
 from streamapp.authoring.sample.hints import Hints, QuestionError, columns_named, option
 from streamapp.authoring.sample.loading import Sample
 from streamapp.domains.mappings import HEADER, RowMapping
+from streamapp.domains.pack import Window
 from streamapp.sources.files.cells import joined_time
 from streamapp.sources.files.rows import loose
 from streamapp.sources.files.timestamps import (
@@ -22,6 +24,7 @@ from streamapp.sources.files.timestamps import (
     UnstatedError,
     abbreviations,
 )
+from streamapp.times import Duration
 
 DAY_US = 86_400_000_000
 
@@ -129,7 +132,7 @@ class Clock:
         texts = self.texts if texts is None else texts
         if self.time_format.startswith("epoch"):
             epochs = texts.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-            return (epochs * MICROSECONDS[self.time_format]).cast(pl.Int64, strict=False)
+            return _plausible((epochs * MICROSECONDS[self.time_format]).cast(pl.Int64, strict=False))
         reader = TimeReader(RowMapping(time="", time_format=self.time_format, **settings))
         known: dict[str, int | None] = {}
         for text in self.distinct if texts is self.texts else texts.unique():
@@ -138,7 +141,14 @@ class Clock:
             except UnstatedError:
                 if not lenient:
                     raise
-        return texts.replace_strict(known, default=None, return_dtype=pl.Int64)
+        return _plausible(texts.replace_strict(known, default=None, return_dtype=pl.Int64))
+
+
+def _plausible(times: pl.Series) -> pl.Series:
+    """Without those that a pack refuses by default, like 9999-12-31 for "unknown"."""
+    first, last = Window(size=Duration(1)).years
+    low, high = (datetime(year, 1, 1, tzinfo=UTC).timestamp() * 1e6 for year in (first, last + 1))
+    return times.set(~times.is_between(low, high, "left").fill_null(True), None)
 
 
 def local_times(microseconds: pl.Series, zone: str) -> pl.Series:
@@ -285,11 +295,9 @@ def _choose(sample: Sample, found: list[Clock]) -> Clock:
             "no column reads as times; name it with --time, and spell it like 2025-03-14 08:00 "
             "or give --time-format"
         )
-    found = [
-        one for one in found if not any(one.adds_nothing_to(other) for other in found if other is not one)
-    ]
+    telling = [one for one in found if not any(one.adds_nothing_to(two) for two in found if two is not one)]
     # A value is measured before its period ends, and before it is reported.
-    first, *later = sorted(found, key=lambda one: one.as_utc.drop_nulls().to_numpy().mean())
+    first, *later = sorted(telling or found, key=lambda one: one.as_utc.drop_nulls().to_numpy().mean())
     if unclear := [one for one in later if (first.as_utc > one.as_utc).sum() > 0.05 * len(one.texts)]:
         choices = " or ".join(option("time", *one.names) for one in (first, *unclear))
         raise QuestionError(f"several columns could say when a row was measured; give {choices}")
