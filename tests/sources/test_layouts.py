@@ -8,7 +8,7 @@ from datetime import date, datetime, time
 import pytest
 
 from streamapp.errors import StreamappError
-from streamapp.sources.files import read_messages, tables, workbooks
+from streamapp.sources.files import grids, read_messages, tables, workbooks
 from streamapp.sources.files.headers import Header
 from tests.sources.reading import readings
 from tests.sources.workbooks import workbook
@@ -177,3 +177,30 @@ def test_a_workbook_past_a_limit_is_refused(plant, monkeypatch):
     monkeypatch.setattr(workbooks, "MAX_BYTES", 2 * len(content))
     with pytest.raises(StreamappError, match="the limit for a workbook"):
         plant.read(content, "r.xlsx")
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_plain_lines_are_split_as_the_csv_module_splits_them(plant, monkeypatch, seed):
+    rng = random.Random(seed)
+    separator = rng.choice(",;\t|")
+    cells = ["a", "", '""', '"b c"', "é"] * 30 + [
+        f'"a{separator}b"',
+        '"a""b"',
+        '"a\nb"',
+        'a"b',
+        f"a{separator}b",
+    ]
+    lines = [separator.join(rng.choices(cells, k=rng.choice([3] * 40 + [0, 2]))) for _ in range(20)]
+    file = tables.TableFile(plant.write("\r\n".join([separator.join("xyz"), *lines])))
+    monkeypatch.setattr(tables, "TEXT_ROWS", 4)
+
+    def read():
+        return [
+            (rows.places[n], rows.cells["z"][n], rows.cells["x"][n], n in rows.faults)
+            for rows in file.rows(["z", "x"])
+            for n in range(len(rows.places))
+        ]
+
+    fast = read()
+    monkeypatch.setattr(grids.Delimited, "_plain", lambda *_: None)
+    assert fast == read()

@@ -37,10 +37,14 @@ def read_numbers(texts: pl.Series, mark: str | None) -> pl.Series:
     >>> read_numbers(pl.Series(["1.234,5", "−2,5", "1 000", "1.5"]), ",").to_list()
     [1234.5, -2.5, 1000.0, None]
     """
-    if mark != ",":
-        numbers = texts.cast(pl.Float64, strict=False)
-        if numbers.null_count() == texts.null_count():
-            return numbers
+    if mark == ",":
+        return _read_grouped(texts, mark)
+    numbers = texts.cast(pl.Float64, strict=False)
+    others = (numbers.is_null() & texts.is_not_null()).arg_true()
+    return numbers.scatter(others, _read_grouped(texts.gather(others), mark)) if len(others) else numbers
+
+
+def _read_grouped(texts: pl.Series, mark: str | None) -> pl.Series:
     texts = _plain(texts)
     if mark:
         digits = texts.str.replace_all(f"[ '{_OTHER[mark]}]", "").str.replace(",", ".", literal=True)

@@ -1,7 +1,6 @@
 """Reads CSV, workbooks, JSON and Parquet a piece at a time, compressed or not."""
 
 import bz2
-import csv
 import gzip
 import io
 import itertools
@@ -18,7 +17,6 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
-from operator import itemgetter
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -28,6 +26,7 @@ import polars as pl
 from streamapp.domains.mappings import SHEET
 from streamapp.errors import StreamappError
 from streamapp.sources.files import workbooks
+from streamapp.sources.files.grids import Delimited, pieces
 from streamapp.sources.files.headers import (
     SEPARATORS,
     Header,
@@ -150,18 +149,8 @@ class TableFile:
             separator = self._separator(top, needed)
             skipped, header = self._find_header([split(line, separator) for line in top], needed)
             body = itertools.chain(top[skipped:], lines)
-            reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
-
-            def numbered() -> Iterator[tuple[int, list[str]]]:
-                try:
-                    yield from ((skipped + reader.line_num, r) for r in reader if any(map(str.strip, r)))
-                except csv.Error as error:
-                    raise StreamappError(
-                        f"{self.path}, line {skipped + reader.line_num}: {error}; look for a stray quote"
-                    ) from None
-
-            mark = None if separator == ";" else "."
-            yield Table(header, partial(_pieces, numbered(), header, mark, None), self._blame)
+            delimited = Delimited(str(self.path), body, skipped, separator, header, TEXT_ROWS)
+            yield Table(header, delimited.read, self._blame)
 
     def _separator(self, top: list[str], needed: list[str]) -> str:
         if needed and not self.header:
@@ -231,7 +220,11 @@ class TableFile:
             raise ColumnError(f"{blame}: {error}") from None
         body = itertools.chain(top[skipped:], rows)
         return Table(
-            header, partial(_pieces, body, header, ".", book.texts), blame, f"sheet {name!r}, row", name
+            header,
+            partial(pieces, body, header, TEXT_ROWS, ".", book.texts),
+            blame,
+            f"sheet {name!r}, row",
+            name,
         )
 
     def _json(self, _: list[str]) -> Iterator[Table]:
@@ -349,34 +342,6 @@ class TableFile:
                 yield pl.scan_parquet(name, glob=False)
             except pl.exceptions.PolarsError as error:
                 raise StreamappError(f"{self.path} is not readable as Parquet: {error}") from None
-
-
-def _pieces(
-    numbered: Iterator[tuple[int, list[Any]]],
-    header: Header,
-    mark: str | None,
-    to_texts: Callable[[list[Any]], list[str]] | None,
-    columns: list[str],
-    optional: Collection[str],
-) -> Iterator[Rows]:
-    found = header.locate(columns, optional)
-    width = 1 + max([0, *(place for place, name in enumerate(header.names) if name)])
-    room, pick = max(width, *(place + 1 for place in found.values()), 0), itemgetter(*found.values(), 0, 0)
-    while True:
-        lines: list[int] = []
-        cells: list[Any] = []
-        faults = {}
-        for line, row in itertools.islice(numbered, TEXT_ROWS):
-            if len(row) < width or (len(row) > len(header.names) and "".join(map(str, row[width:])).strip()):
-                shown = ",".join(map(str, row))[:200]
-                faults[len(lines)] = f"the row has {len(row)} cells, not {width}: {shown!r}"
-            lines.append(line)
-            cells += pick(row if len(row) >= room else row + [""] * room)[:-2]
-        if not lines:
-            return
-        flat = pl.Series(to_texts(cells) if to_texts else cells, dtype=pl.String)
-        picked = {column: flat.gather_every(len(found), offset) for offset, column in enumerate(found)}
-        yield Rows(picked, pl.Series(lines, dtype=pl.Int64), faults, mark)
 
 
 def _json(line: str) -> Any:
