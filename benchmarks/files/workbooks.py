@@ -9,12 +9,14 @@ import sys
 import tempfile
 import time
 import zipfile
+from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
+from statistics import median
 
 from streamapp.errors import StreamappError
-from streamapp.sources.files import read_messages, workbooks
+from streamapp.sources.files import read_messages, timestamps, workbooks
 from tests.sources.reading import Plant
 from tests.sources.workbooks import workbook
 
@@ -22,15 +24,15 @@ TARGET = 13
 HEADER = ["time", "machine", "speed", "temp", "state", "note"]
 
 
-def table(count, first_year):
-    """Simulated: ten machines, each ten minutes. No two tables share a time, so none is remembered."""
-    rng, start = random.Random(0), datetime.fromisoformat(f"{first_year}-01-01")
+def table(count):
+    """Simulated: ten machines, each ten minutes."""
+    rng, start = random.Random(0), datetime.fromisoformat("2020-01-01")
     return [
         [
             start + timedelta(minutes=n // 10 * 10),
             f"m{n % 10}",
             round(rng.gauss(50, 9), 2),
-            rng.randrange(90),
+            n % 90,
             "on",
             f"n{n}",
         ]
@@ -38,7 +40,15 @@ def table(count, first_year):
     ]
 
 
+def write(plant, count, sheets):
+    rows, size = table(count), count // sheets
+    book = workbook({f"s{n}": [HEADER, *rows[n * size : (n + 1) * size]] for n in range(sheets)})
+    text = "\n".join(",".join(map(str, row)) for row in [HEADER, *rows])
+    return plant.write(book, f"{count}-{sheets}.xlsx"), plant.write(text, f"{count}.csv")
+
+
 def seconds(pack, path, rows):
+    timestamps._read.cache_clear()
     start = time.process_time()
     assert sum(message.readings for message in read_messages(pack, path)) == rows
     return time.process_time() - start
@@ -57,28 +67,25 @@ def refusal_seconds(pack, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=20_000)
-    count = parser.parse_args().rows
+    parser.add_argument("--turns", type=int, default=5)
+    options = parser.parse_args()
+    shapes = [(options.rows, 1), (10 * options.rows, 1), (10 * options.rows, 10)]
     with tempfile.TemporaryDirectory() as folder:
         plant = Plant(Path(folder))
         pack = plant.pack(timezone="UTC", columns={"temp_c": "temp", "state": "state"})
-        seconds(pack, plant.write(workbook({"warm-up": [HEADER, *table(100, 1990)]}), "r.xlsx"), 100)
-        spent = {}
-        shapes = {"scale 1": (1, 1), "10 times the rows": (10, 1), "10 times the sheets": (1, 10)}
-        for year, (name, (scale, sheets)) in enumerate(shapes.items(), 2000):
-            rows = table(count * scale * sheets, year)
-            size = len(rows) // sheets
-            path = plant.write(
-                workbook({f"s{n}": [HEADER, *rows[n * size :][:size]] for n in range(sheets)}), "r.xlsx"
-            )
-            spent[name] = seconds(pack, path, len(rows))
-            text = "\n".join(",".join(map(str, row)) for row in [HEADER, *table(len(rows), year + 10)])
-            as_csv = seconds(pack, plant.write(text), len(rows))
-            print(
-                f"{name:20} {len(rows):8,} rows {spent[name]:6.2f} s, "
-                f"{spent[name] / as_csv:.1f} times the CSV"
-            )
-        refusal = refusal_seconds(pack, path)
-    growth = max(spent.values()) / spent["scale 1"]
+        files = {shape: write(plant, *shape) for shape in shapes}
+        times = defaultdict(list)
+        for _ in range(options.turns):
+            for (count, _), paths in files.items():
+                for path in paths:
+                    times[path].append(seconds(pack, path, count))
+        refusal = refusal_seconds(pack, files[shapes[0]][0])
+    spent = [median(times[book]) for book, _ in files.values()]
+    for (count, sheets), (_, text), book in zip(shapes, files.values(), spent, strict=True):
+        print(
+            f"{count:8,} rows {sheets:2} sheets {book:6.2f} s, {book / median(times[text]):.1f} times the CSV"
+        )
+    growth = max(spent) / spent[0]
     print(f"growth {growth:.1f} (target at most {TARGET}); past the limit, refused in {refusal:.3f} s")
     return int(growth > TARGET)
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import polars as pl
 
 from streamapp.authoring.checks import Finding
+from streamapp.authoring.sample.clocks import clock_of, clocks
 from streamapp.authoring.sample.columns import Column
 from streamapp.authoring.sample.flags import voiding
 from streamapp.authoring.sample.hints import listed
-from streamapp.authoring.sample.series import Trials
-from streamapp.authoring.sample.timing import clock_of, clocks
+from streamapp.authoring.sample.trials import Trials
 from streamapp.domains import Pack
 from streamapp.domains.mappings import CELL, HEADER
 from streamapp.sources.files.cells import is_any

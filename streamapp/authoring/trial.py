@@ -14,7 +14,7 @@ import polars as pl
 from streamapp.authoring.checks import Finding
 from streamapp.authoring.doubts import Doubts
 from streamapp.authoring.preview import first_piece, preview
-from streamapp.authoring.sample.series import FEW_CLASHES
+from streamapp.authoring.sample.trials import FEW_CLASHES
 from streamapp.authoring.sample.values import FarOut, far_out
 from streamapp.domains import Pack
 from streamapp.records import Origin, Snapshot

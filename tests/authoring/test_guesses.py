@@ -12,6 +12,7 @@ from tests.sources.workbooks import workbook
 
 ZONE = ("--timezone", "UTC")
 ELM, BOTH = expected(["Elm"], ["dust"]), expected(["Elm"], ["dust", "gas"])
+SOOT_AND_FUME = expected(["Elm"], ["soot", "fume"])
 
 
 def hourly(header, row):
@@ -154,22 +155,37 @@ def test_quantities_in_one_column_stay_apart(user, column, minutes):
     def row(t, name, n):
         return f"Elm,{t + timedelta(minutes=n * minutes):%FT%T}Z,{name},{value(t, n // 10) + 90 * n}"
 
-    want = {place: {"dust": both["dust"], "gas": both["gas"] + 900} for place, both in BOTH.items()}
-    assert user.read(several(f"site,when,{column},value", row, ["dust", "gas"]), "--key", "site") == want
+    want = {
+        place: {"soot": both["soot"], "fume": both["fume"] + 900} for place, both in SOOT_AND_FUME.items()
+    }
+    assert user.read(several(f"site,when,{column},value", row, ["soot", "fume"]), "--key", "site") == want
 
 
 def test_a_column_that_may_name_quantities_or_things_is_asked_about(user):
     content = several(
-        "site,t,what,v", lambda t, name, n: f"Elm,{t:%FT%T}Z,{name},{value(t, n // 10)}", ["dust", "gas"]
+        "site,t,what,v", lambda t, name, n: f"Elm,{t:%FT%T}Z,{name},{value(t, n // 10)}", ["soot", "fume"]
     )
     question = asked(user, content)
     assert all(
-        one in question for one in ("--key site,what", "--parameter what", "--valid what=dust", "--average")
+        one in question for one in ("--key site,what", "--parameter what", "--valid what=soot", "--average")
     )
-    assert user.read(content, "--parameter", "what") == BOTH
-    assert user.read(content, "--valid", "what=dust") == expected(["Elm"], ["v"])
-    assert user.read(content, "--key", "site,what")[START, "Elm-gas"] == {"v": value(START, 1)}
+    assert user.read(content, "--parameter", "what") == SOOT_AND_FUME
+    assert user.read(content, "--valid", "what=soot") == expected(["Elm"], ["v"])
+    assert user.read(content, "--key", "site,what")[START, "Elm-fume"] == {"v": value(START, 1)}
     assert user.read(content, "--average")[START, "Elm"] == {"v": (value(START) + value(START, 1)) / 2}
+
+
+def test_quantities_are_known_by_their_names_in_any_column(user):
+    content = several(
+        "site,t,sensor,v", lambda t, name, n: f"Elm,{t:%FT%T}Z,{name},{value(t, n // 10)}", ["dust", "gas"]
+    )
+    assert user.read(content) == BOTH
+
+
+def test_a_word_that_alternates_in_a_steady_series_is_asked_about(user):
+    content = hourly("t,remark,dust", lambda t: f"{t:%FT%T}Z,{['even', 'odd'][t.hour % 2]},{value(t)}")
+    assert "--key remark" in asked(user, content)
+    assert user.read(content, "--average") == expected(["in"], ["dust"])
 
 
 def test_one_quantity_in_two_units_is_asked_about(user):
@@ -236,7 +252,9 @@ def test_ids_and_places_are_no_quantities(user):
     assert user.read(content) == expected(["Elm", "Oak"], ["dust"])
 
 
-@pytest.mark.parametrize("stand_in", ["-999", "-9999.0", "-200", "999.9", "9999", "No data", "-", "#DIV/0!"])
+@pytest.mark.parametrize(
+    "stand_in", ["-999", "-9999.0", "-200", "-9.9", "999.9", "9999", "No data", "-", "#DIV/0!"]
+)
 def test_what_stands_for_no_reading_costs_only_its_cell(user, stand_in):
     content = hourly(
         "site,t,dust,gas", lambda t: f"Elm,{t:%FT%T}Z,{value(t)},{value(t, 1) if t.hour > 2 else stand_in}"

@@ -37,6 +37,10 @@ _QUANTITY = re.compile(
     r"\b(temp|humid|rh\b|press|wind|rain|pm\b|no\b|nox|so\b|co\b|ozone|dust|gas\b|speed|load|power|volt|current"
     r"|flow|level|vibrat|[xyz]$)"
 )
+_MEASURED = (
+    r"(?i)^(temp(erature)?|(relative.?)?humidity|pressure|wind.?(speed|direction)|rain(fall)?|pm.?[\d.]+|no[2x]|so2|co2?"
+    r"|o3|ozone|dust|gas|speed|voltage|current|power|flow|vibration)$"
+)
 _PARAMETER = {
     *("parameter", "param", "species", "specie", "pollutant", "variable", "metric", "quantity", "measurand"),
     *("element", "analyte", "characteristic", "determinand", "magnitud", "komponente", "polluant"),
@@ -58,6 +62,7 @@ _FLAG = {
     *("valid", "validity", "validated", "verification", "verified", "ratified", "provisional"),
 }
 GOOD_WORDS = {"ok", "good", "valid", "verified", "validated", "ratified", "provisional", "approved", "draft"}
+GOOD_WORDS |= {"final", "prelim", "preliminary", "raw", "estimated", "unverified"}
 BAD_WORDS = {"bad", "invalid", "suspect", "missing", "rejected", "void", "unreliable", "calibration"}
 
 _CLOCK = r"(?i)^((1899-12-3[01]|1900-01-01)[T ])?\d\d?(:\d\d(:\d\d([.,]\d+)?)?|\.\d\d\.\d\d|h\d\d| ?[ap]m)"
@@ -114,7 +119,11 @@ class Column:
             self.values.filter(sound), read.filter(sound), default=None, return_dtype=pl.Float64
         )
         others = self.values.filter(~sound)
-        few_words = len(others) <= 3 < sound.sum() and not others.str.contains(r"\d").any()
+        few_words = (
+            len(others) <= min(10, sound.sum() - 1)
+            and sound.sum() > 3
+            and not others.str.contains(r"\d").any()
+        )
         strays = self.texts.is_in(others.implode()).sum()
         return numbers if few_words or strays <= 0.25 * numbers.count() else None
 
@@ -186,7 +195,8 @@ class Column:
     @property
     def names_parameter(self) -> bool:
         # A number called "quantity" is an amount.
-        return self._subject in _PARAMETER and (self.numbers is None or self._subject != "quantity")
+        named = self._subject in _PARAMETER and (self.numbers is None or self._subject != "quantity")
+        return named or (len(self.values) > 1 and self.mostly(_MEASURED))
 
     @property
     def names_value(self) -> bool:
@@ -209,7 +219,7 @@ class Column:
         if self.numbers is None or not self.is_whole or self.name == CELL:
             return False
         steps = self.numbers.diff().drop_nulls()
-        counts_rows = len(steps) > 3 and bool((steps == 1).all())
+        counts_rows = len(steps) > (3 if self.numbers[0] in (0, 1) else 20) and bool((steps == 1).all())
         padded = self.values.str.contains(r"^0\d").any() and self.values.str.len_bytes().n_unique() == 1
         # Zeros in front are also how some loggers write their readings, which take many values.
         padded = padded and len(self.values) <= _MAX_FLAGS

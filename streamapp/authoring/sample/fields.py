@@ -143,6 +143,8 @@ def _doubt_texts(target: Quantity, sample: Sample, series: Series, hints: Hints)
 
 def _doubt_layout(sample: Sample, series: Series) -> None:
     columns = [one for one in sample.columns.values() if one.is_quantity and one.name not in series.key]
+    if repeated := [one.name for one in columns if re.search(r".#\d+$", one.name)]:
+        sample.notes.append(f"Columns of one name are read as different quantities: {listed(repeated)}.")
     if series.parameter or series.events or len(columns) < 2:
         return
     numbered = [one.name for one in columns if re.fullmatch(r"[\d.,:/ -]+", one.name)]

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from streamapp.authoring.sample.clocks import local_times
 from streamapp.authoring.sample.hints import QuestionError
-from streamapp.authoring.sample.timing import local_times
 from streamapp.times import Duration
 
 DAY_S = 86_400

@@ -6,19 +6,14 @@ from pathlib import Path
 import polars as pl
 
 from streamapp.authoring.sample import levels
+from streamapp.authoring.sample.clocks import Clock, clocks, is_calendar_part
 from streamapp.authoring.sample.columns import Column
 from streamapp.authoring.sample.fields import Quantity, counts_events, find_quantities
 from streamapp.authoring.sample.flags import stated_valid
 from streamapp.authoring.sample.hints import Hints, QuestionError, listed
 from streamapp.authoring.sample.loading import Sample, load
 from streamapp.authoring.sample.series import Series, find_series
-from streamapp.authoring.sample.timing import (
-    Clock,
-    clocks,
-    ends_periods,
-    find_time,
-    is_calendar_part,
-)
+from streamapp.authoring.sample.timing import ends_periods, find_time
 from streamapp.authoring.sample.values import plausible_range
 from streamapp.authoring.scaffold import EVENTS, FieldOutline, Outline
 from streamapp.domains.mappings import CELL, HEADER, SHEET, RowMapping

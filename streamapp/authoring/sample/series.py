@@ -2,38 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from typing import NamedTuple
 
 import polars as pl
 
 from streamapp.authoring.sample.columns import Column
 from streamapp.authoring.sample.hints import Hints, QuestionError, column_named, columns_named, listed, option
 from streamapp.authoring.sample.loading import Sample
-from streamapp.domains.mappings import CELL, HEADER
-from streamapp.sources.files.clashes import clashing
-
-FEW_CLASHES = 0.05
-"""A share of rows that a repeated hour or a few corrections explain."""
+from streamapp.authoring.sample.trials import FEW_CLASHES, Trials
+from streamapp.domains.mappings import CELL, HEADER, SHEET
 
 _CAUSE = {"cause", "reason", "incident", "accident", "outage", "event", "incidents", "events", "outages"}
 _MAX_LABELS = 30
-# Of gaps between random events, about a tenth are near their median.
-_REGULAR = 0.35
-
-
-class Rhythm(NamedTuple):
-    step_s: float
-    """The median time between two rows of one series."""
-    regularity: float
-    """The share of such times that are near the median."""
-    series: int
-    fill: float
-    """How many of the series have a row at each time, on average."""
-
-    @property
-    def regular(self) -> bool:
-        return self.regularity >= _REGULAR
 
 
 @dataclass
@@ -50,67 +29,6 @@ class Series:
     @property
     def columns(self) -> list[str]:
         return [*self.key, *filter(None, [self.parameter])]
-
-
-class Trials:
-    """Tries sets of columns as that which tells the rows of one time apart."""
-
-    def __init__(self, columns: Sequence[Column], times: pl.Series, values: Sequence[pl.Series]) -> None:
-        self._places = {column.name: f"c{place}" for place, column in enumerate(columns)}
-        self._values = [f"v{place}" for place in range(len(values))]
-        self._frame = pl.DataFrame(
-            {
-                "time": times,
-                "all": pl.repeat(0, len(times), eager=True),
-                **{self._places[column.name]: column.texts for column in columns},
-                **dict(zip(self._values, values, strict=True)),
-            }
-        )
-        self.clashes, self.rhythm = cache(self._clashes), cache(self._rhythm)
-
-    def _by(self, names: Sequence[str]) -> list[str]:
-        return [self._places[name] for name in names] or ["all"]
-
-    def _clashes(self, *names: str) -> float:
-        """The share of rows that agree with another in these columns and the time, but not in value."""
-        found = clashing(self._frame, ["time", *self._by(names)], self._values)
-        return int(found.sum()) / max(len(found), 1)
-
-    def worst_clashes(self, *names: str) -> float:
-        """The same share within the series that has most."""
-        found = clashing(self._frame, ["time", *self._by(names)], self._values)
-        shares = self._frame.with_columns(found=found).group_by(self._by(names)).agg(pl.col("found").mean())
-        return float(shares.select(pl.col("found").max()).item() or 0)
-
-    def _rhythm(self, *names: str) -> Rhythm:
-        by = self._by(names)
-        rows = self._frame.select("time", *by).unique().sort("time")
-        steps = rows.select(pl.col("time").diff().over(by) / 1e6).to_series().drop_nulls()
-        step, series = steps.quantile(0.5, "lower") or 60, rows.n_unique(by)
-        near = int(steps.is_between(0.85 * step, 1.15 * step).sum())
-        # A few rows prove nothing irregular, but series of one row each prove nothing regular.
-        regularity = near / len(steps) if len(steps) >= 8 else float(len(rows) < 16)
-        return Rhythm(step, regularity, series, len(rows) / series / rows["time"].n_unique())
-
-    def far_apart(self, name: str) -> bool:
-        """Whether the groups of this column have values of such different sizes as two quantities have."""
-        value = pl.col(self._values[0])
-        groups = self._frame.group_by(self._by([name])).agg(low=value.quantile(0.1), high=value.quantile(0.9))
-        return bool(groups.select(pl.col("low").max() > 2 * pl.col("high").min().abs()).item())
-
-    def determines(self, name: str, other: str) -> bool:
-        return self._frame.n_unique(self._by([name])) == self._frame.n_unique(self._by([name, other]))
-
-    def separates(self, name: str, known: Sequence[str]) -> bool:
-        """Whether this column splits series that clash into ones that each keep the same steady step."""
-        before, after = self.rhythm(*known), self.rhythm(*known, name)
-        steady = after.regularity >= min(0.6, 0.8 * before.regularity) and after.step_s <= 1.5 * before.step_s
-        return steady and self.clashes(*known, name) < 0.9 * self.clashes(*known)
-
-    def interleaves(self, name: str, known: Sequence[str]) -> bool:
-        """Whether its groups take turns, each at a steady step of its own."""
-        after = self.rhythm(*known, name)
-        return after.regularity >= 0.6 and after.step_s >= 1.5 * self.rhythm(*known).step_s
 
 
 def find_series(sample: Sample, times: pl.Series, hints: Hints, dates_only: bool, name: str) -> Series:
@@ -145,7 +63,8 @@ class _Search:
 
     def _find_parameter(self, free: Sequence[Column]) -> None:
         hints, names = self._hints, list(self._columns)
-        named = [one for one in free if one.names_parameter and 0 < len(one.values) < len(one.texts)]
+        named = [one for one in free if one.names_parameter and _CAUSE.isdisjoint(one.words)]
+        named = [one for one in named if 0 < len(one.values) < len(one.texts)]
         named = sorted(
             (one for one in named if one.numbers is None or one.is_whole), key=lambda one: one.is_whole
         )
@@ -327,10 +246,22 @@ class _Search:
                 f"{option('time', *([time] if isinstance(time, str) else time), name)}; if it names things, "
                 f"give {as_key}; or give --average for a mean of each day"
             )
-        a_word = column.numbers is None and not (column.names_entity or column.names_id or name[0] == "<")
-        if series.key and a_word and (value := self._one_value()) and self.trials.far_apart(name):
-            series.parameter, series.value = name, value
-            return
+        a_word = column.numbers is None and not (
+            column.names_entity or column.names_id or name in (HEADER, SHEET)
+        )
+        if (value := self._one_value()) and not column.names_entity and self.trials.far_apart(name):
+            if series.key and a_word:
+                series.parameter, series.value = name, value
+                return
+            if self._columns[value].names_value and name not in (HEADER, SHEET):
+                raise QuestionError(self._question(column))
+        # Where the rows are one steady series already, a word that alternates may be only a remark.
+        if (
+            a_word
+            and not self.trials.clashes(*series.columns)
+            and self.trials.rhythm(*series.columns).regularity > 0.95
+        ):
+            raise QuestionError(self._question(column))
         finer = len(series.key) == 1 and len(self._columns[series.key[0]].values) > 1
         finer = finer and self.trials.determines(name, series.key[0]) and not column.names_entity
         if series.key and (self._hints.key or a_word or finer):
@@ -345,8 +276,13 @@ class _Search:
             if one.words[-1:] in (["id"], ["name"]) and one.name not in self.series.columns
         ]
         choices = [one for one in ids if len(one.values) == 1 or len(one.words) == 1]
-        if self._hints.average or not self.trials.rhythm(*self.series.columns).regular:
+        known, trials = self.series.columns, self.trials
+        if not trials.rhythm(*known).regular:
             choices += self._free()
+        elif self._hints.average:
+            choices += [
+                one for one in self._free() if trials.clashes(*known, one.name) < trials.clashes(*known)
+            ]
         self.series.key = [one.name for one in choices[:1]]
 
     def _judge(self) -> None:

@@ -9,7 +9,7 @@ import polars as pl
 
 from streamapp.authoring.sample.columns import Column
 
-_NINES = re.compile(r"-?(99+(\.9+)?|32767|32768|65535|2147483647|2147483648)")
+_NINES = re.compile(r"-9\.9+|-?(99+(\.9+)?|32767|32768|65535|2147483647|2147483648)")
 # How many stand-ins one end of a column may have, like -999 and -9999.
 _DEPTH = 3
 # Nothing that is never negative in a sample is as cold as this later, and most stand-ins are below it.
