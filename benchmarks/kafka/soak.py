@@ -1,106 +1,219 @@
-"""Kills a worker at random over a Beijing replay, and compares its output with `backtest`'s.
+"""Runs three brokers and two workers through random faults, and checks every output record.
 
-    python -m benchmarks.kafka.soak --data DATA/beijing
+    python -m benchmarks.kafka.soak --faults 200
 
-The worker has default settings. After each kill -9 another is started at once, as a supervisor would.
+Two simulated streams send a window a second. Workers and brokers have their default timeouts. A worker may
+fail while a broker is still coming back, but the next broker fails only once every replica has caught up.
 """
 
 import argparse
 import json
+import os
 import random
 import statistics
 import sys
 import tempfile
+import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from itertools import groupby
 from pathlib import Path
 
-from benchmarks.kafka.tail import Tail
-from tests.kafka.broker import LocalKafka
-from tests.kafka.deployment import EXACTLY_ONCE, Deployment, streamapp
+from confluent_kafka import KafkaException
 
-RECOVERY_KILLS = 0.2
+from benchmarks.kafka.tail import Tail
+from streamapp.kafka.client.producing import InputProducer
+from streamapp.sources.messages import Message
+from streamapp.sources.simulator import Simulator
+from tests.kafka.broker import LocalKafka, three_brokers, wait_until
+from tests.kafka.deployment import EXACTLY_ONCE, Deployment, WorkerProcess
+from tests.kafka.scenario import ROUTES, undisturbed, write_pack
+
+# On two partitions, these have one each.
+STREAMS = ("dublin", "galway")
+MOST_WINDOWS = 20_000
+PATIENCE_S = 300
+
+
+class Traffic:
+    """Sends the readings, and watches for the scores that follow from them."""
+
+    def __init__(self, deployment: Deployment) -> None:
+        self._deployment, self._stop = deployment, threading.Event()
+        self.sent: list[Message] = []
+        self.windows = 0
+        self._due: list[float] = []
+        self._answered = dict.fromkeys(STREAMS, 0)
+        self._sender = threading.Thread(target=self._send, daemon=True)
+        self._sender.start()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def wait_for_output(self, since: float) -> float:
+        """The seconds until every stream has the scores of a window that was sent after this time."""
+
+        def answered() -> bool:
+            return (count := min(self._answered.values())) > 0 and self._due[count - 1] > since
+
+        wait_until(answered, "new output", PATIENCE_S)
+        return time.time() - since
+
+    def finish(self) -> None:
+        self._stop.set()
+        self._sender.join()
+        wait_until(lambda: min(self._answered.values()) >= self.windows, "the last output", PATIENCE_S)
+
+    def _send(self) -> None:
+        feeds = [
+            groupby(
+                Simulator(seed, routes=ROUTES, stream=stream).messages(MOST_WINDOWS), lambda m: m.progress
+            )
+            for seed, stream in enumerate(STREAMS)
+        ]
+        sources = self._deployment.pack.sources
+        with InputProducer(self._deployment.settings, sources) as producer:
+            while not self._stop.wait(1):
+                messages = [message for feed in feeds for message in next(feed)[1]]
+                self._due.append(time.time())
+                # A sparse source is waited for only briefly, so its messages must not be the ones held up.
+                for sparse in (True, False):
+                    for message in messages:
+                        if sources[message.source].often_silent == sparse:
+                            producer.send(message)
+                    producer.flush()
+                self.sent += messages
+                self.windows += 1
+
+    def _watch(self) -> None:
+        for record in Tail(self._deployment, "scores", len(STREAMS), watchful=False):
+            self._answered[json.loads(record.value() or b"")["stream"]] += 1
+
+
+class Faults:
+    """Each method causes one fault, and returns the seconds until output resumed."""
+
+    def __init__(self, deployment: Deployment, brokers: list[LocalKafka], rng: random.Random) -> None:
+        self._deployment, self._brokers, self._rng = deployment, brokers, rng
+        self.workers = [self._start_worker() for _ in STREAMS]
+        self.traffic = Traffic(deployment)
+        self.traffic.wait_for_output(time.time())
+
+    def worker_killed(self) -> float:
+        self._take_worker().kill()
+        self.workers.append(self._start_worker())
+        return self.traffic.wait_for_output(time.time())
+
+    def worker_frozen(self) -> float:
+        """It wakes to find that another has taken over, or just before that."""
+        (worker := self._take_worker()).freeze()
+        began = time.time()
+        time.sleep(self._rng.uniform(2, 14))
+        worker.thaw()
+        self.workers.append(worker)
+        return self.traffic.wait_for_output(began)
+
+    def rebalance(self) -> float:
+        """One worker hands over and leaves, and another joins."""
+        began, worker = time.time(), self._take_worker()
+        self.workers.append(self._start_worker())
+        worker.stop()
+        return self.traffic.wait_for_output(began)
+
+    def broker_killed(self) -> float:
+        (broker := self._take_broker()).kill()
+        resumed = self.traffic.wait_for_output(time.time())
+        broker.launch()
+        return resumed
+
+    def broker_frozen(self) -> float:
+        """It stays frozen until output has resumed without it."""
+        (broker := self._take_broker()).freeze()
+        try:
+            return self.traffic.wait_for_output(time.time())
+        finally:
+            broker.thaw()
+
+    def _start_worker(self) -> WorkerProcess:
+        return self._deployment.start_worker("--metrics-port", "0", session=None)
+
+    def _take_worker(self) -> WorkerProcess:
+        """One that has been given its partitions, and may still be recovering them."""
+        joined = wait_until(lambda: [w for w in self.workers if "Assigned" in w.log], "a worker", PATIENCE_S)
+        self.workers.remove(worker := self._rng.choice(joined))
+        return worker
+
+    def _take_broker(self) -> LocalKafka:
+        wait_until(self._in_sync, "every replica to catch up", PATIENCE_S)
+        for worker in self.workers:
+            worker.wait_ready()
+        self.traffic.wait_for_output(time.time())
+        return self._rng.choice(self._brokers)
+
+    def _in_sync(self) -> bool:
+        with suppress(KafkaException):
+            topics = self._deployment.admin.list_topics(timeout=5).topics.values()
+            return all(len(one.isrs) == len(self._brokers) for t in topics for one in t.partitions.values())
+        return False
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--until", default="2013-06-01T00:00+08:00")
-    parser.add_argument("--kills", type=int, default=50)
+    kinds: dict[str, Callable[[Faults], float]] = {
+        name: method for name, method in vars(Faults).items() if not name.startswith("_")
+    }
+    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--only", choices=kinds, action="append", help="Kinds of fault; by default, all.")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--keep", type=Path, help="A folder in which to leave the logs.")
     options = parser.parse_args()
-    data = ["--domain", "beijing", "--data", options.data, "--until", options.until]
+    rng, chosen = random.Random(options.seed), options.only or list(kinds)
+    plan = [chosen[number % len(chosen)] for number in range(options.faults)]
+    rng.shuffle(plan)
 
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        streamapp("backtest", *data, "--out", folder, timeout=None).check_returncode()
-        expected = {name: (folder / f"{name}.jsonl").read_bytes().splitlines() for name in EXACTLY_ONCE}
-        with (
-            LocalKafka(folder / "kafka") as kafka,
-            Deployment(kafka.address, "beijing", folder) as deployment,
-        ):
-            streamapp("replay", *data, *deployment.flags).check_returncode()
-            delays = soak(deployment, len(expected["snapshots"]), options.kills, random.Random(options.seed))
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        three_brokers((folder := options.keep or Path(scratch)) / "kafka") as brokers,
+    ):
+        address = ",".join(broker.address for broker in brokers)
+        with Deployment(address, write_pack(folder / "pack"), folder, len(STREAMS)) as deployment:
+            faults, delays, loads = Faults(deployment, brokers, rng), defaultdict(list), []
+            for number, kind in enumerate(plan, start=1):
+                time.sleep(rng.uniform(0, 1))
+                delays[kind].append(seconds := kinds[kind](faults))
+                loads.append(os.getloadavg()[0])
+                print(
+                    f"{datetime.now().astimezone():%T} fault {number}, {kind}: {seconds:.1f} s",
+                    file=sys.stderr,
+                )
+                for worker in faults.workers:
+                    assert worker.running, worker.log
+            faults.traffic.finish()
+            expected = undisturbed(deployment.domain, faults.traffic.sent)
             outcome = sum(
                 (compare(deployment, name, expected[name]) for name in EXACTLY_ONCE), Counter[str]()
             )
 
-    faults = {fault: outcome[fault] for fault in ("lost", "repeated", "differing")}
-    resumed = {"median": round(statistics.median(delays), 1), "max": round(max(delays), 1)}
-    print(json.dumps({"kills": options.kills, "records": outcome["records"], **faults, "resumed_s": resumed}))
-    sys.exit(any(faults.values()))
-
-
-def soak(deployment: Deployment, windows: int, kills: int, rng: random.Random) -> list[float]:
-    """Returns the seconds from each kill to the next new snapshot, unless another kill came first."""
-    tail, delays = Tail(deployment, "snapshots"), []
-    worker, killed_at = deployment.start_worker(session=None), None
-
-    def wait_for_output() -> None:
-        if killed_at:
-            next(record for record in tail if record.timestamp()[1] / 1000 > killed_at)
-            delays.append(time.time() - killed_at)
-
-    for number, target in enumerate(sorted(rng.sample(range(1, windows * 9 // 10), kills)), start=1):
-        in_recovery, wait_s = rng.random() < RECOVERY_KILLS, rng.uniform(0, 0.5)
-        if in_recovery:
-            worker.wait_for_log("Assigned partitions: 0")
-        else:
-            wait_for_output()
-            tail.wait_for(target)
-        time.sleep(wait_s)
-        assert tail.count < windows, "the data ran out before the kills did; give a later --until"
-        worker.kill()
-        killed_at = time.time()
-        worker = deployment.start_worker(session=None)
-        when = "in recovery" if in_recovery else "at work"
-        print(f"kill {number}, {when}, at window {tail.count} of {windows}", file=sys.stderr)
-    wait_for_output()
-    tail.wait_for(windows)
-    worker.stop()
-    return delays
+    errors = {fault: outcome[fault] for fault in ("lost", "repeated", "differing")}
+    resumed = {
+        kind: {"faults": len(own), "median": round(statistics.median(own), 1), "max": round(max(own), 1)}
+        for kind, own in delays.items()
+    }
+    load = round(statistics.mean(loads), 1)
+    print(json.dumps({"records": outcome["records"], **errors, "resumed_s": resumed, "mean_load": load}))
+    sys.exit(any(errors.values()))
 
 
 def compare(deployment: Deployment, name: str, expected: list[bytes]) -> Counter[str]:
-    wanted = dict(map(_identified, expected))
-    found = list(map(_identified, deployment.read(name)))
+    wanted = {json.loads(value)["id"]: value for value in expected}
+    found = [(json.loads(value)["id"], value) for value in deployment.read(name)]
     ids = {identity for identity, _ in found}
     return Counter(
         records=len(expected),
         lost=len(wanted.keys() - ids),
         repeated=len(found) - len(ids),
-        differing=sum(wanted.get(identity) != content for identity, content in found),
-    )
-
-
-def _identified(value: bytes) -> tuple[object, object]:
-    record = json.loads(value)
-    if "origin" not in record:
-        return record["id"], value
-    # A dead letter's id depends on its topic's name, which a backtest does not know.
-    return (record["source"], record["origin"]["offset"], record["index"]), (
-        record["reason"],
-        record["payload"],
+        differing=sum(wanted.get(identity) != value for identity, value in found),
     )
 
 

@@ -10,9 +10,10 @@ from tests.kafka.deployment import Deployment
 
 
 class Tail:
-    def __init__(self, deployment: Deployment, name: str, partitions: int = 1) -> None:
+    def __init__(self, deployment: Deployment, name: str, partitions: int = 1, watchful: bool = True) -> None:
+        """If `watchful`, it fails rather than wait once no worker runs."""
         self.count = 0
-        self._deployment = deployment
+        self._deployment, self._watchful = deployment, watchful
         self._consumer = reader(deployment.settings)
         topic = deployment.settings.topic(name)
         self._consumer.assign(
@@ -24,7 +25,7 @@ class Tail:
             record = self._consumer.poll(1)
             if record is None:
                 workers = self._deployment.workers
-                assert any(worker.running for worker in workers), workers[-1].log
+                assert not self._watchful or any(worker.running for worker in workers), workers[-1].log
             elif not record.error():
                 self.count += 1
                 yield record

@@ -50,6 +50,24 @@ groups:
           summary: The receiver {{ $labels.receiver }} is not taking messages.
           description: They wait in Kafka for as long as it keeps the records. The log of notify says why.
 
+      - alert: StreamappOddClocks
+        expr: max by (job, stream, source) (streamapp_odd_clocks) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Some clocks in the {{ $labels.source }} feed of {{ $labels.stream }} disagree with the rest.
+          description: The worker's log and the status topic name them.
+
+      - alert: StreamappPartitionStalled
+        expr: |
+          max by (job, partition) (streamapp_partition_ready) == 0
+            and on (job) max by (job) (streamapp_partition_ready) == 1
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: Partition {{ $labels.partition }} is not being processed.
+          description: Its streams get no forecasts. Check its worker's log, and its leaders in Kafka.
+
       # Without workers, none of the rules above has anything to fire on.
       - alert: StreamappNoWorker
         expr: absent(streamapp_partition_ready == 1)

@@ -10,6 +10,7 @@ from streamapp.cli.commands import (
     backtest,
     check,
     dashboard,
+    dead_letters,
     demo,
     experiments,
     feed,
@@ -64,10 +65,16 @@ def build_app() -> typer.Typer:
     feeds.command("gtfs-rt")(feed.gtfs_rt)
     feeds.command("kafka")(feed.kafka)
     app.add_typer(feeds, name="feed", rich_help_panel="Bring readings")
-    savepoints = typer.Typer(no_args_is_help=True, help="Save, inspect and restore what has been learned.")
-    for command in (state.save, state.show, state.restore):
+    savepoints = typer.Typer(
+        no_args_is_help=True, help="Save, inspect, restore and mend what has been learned."
+    )
+    for command in (state.save, state.show, state.restore, state.reset_clock, state.forget):
         savepoints.command()(command)
     app.add_typer(savepoints, name="state", rich_help_panel="Run")
+    letters = typer.Typer(no_args_is_help=True, help="See refused readings, and send them again.")
+    letters.command("list")(dead_letters.list_letters)
+    letters.command()(dead_letters.resend)
+    app.add_typer(letters, name="dead-letters", rich_help_panel="Run")
     return app
 
 

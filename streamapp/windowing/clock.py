@@ -105,8 +105,8 @@ class SourceClock(Struct):
         if time > self.believed + self.reach and time != self.beyond[1]:
             self.beyond = self.beyond[1], time
         self._vote(time, keys)
-        # The first entity to speak may be the one that is wrong. If it is ahead of its record, it must persist.
-        doubted = not self.rounds and len(self.votes) == 1 and time > sent_at
+        # The first entity to speak may be the wrong one. If it is ahead of its record, it must persist.
+        doubted = self.front == -math.inf and len(self.votes) == 1 and time > sent_at
         if doubted and all(count < REACH_WINDOWS for _, count in self.leaders.values()):
             self.majority = time
         else:

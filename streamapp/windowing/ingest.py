@@ -127,6 +127,14 @@ class Ingest:
             records += [*self.take_refused(windows), *snapshots]
         return records
 
+    def inspect(self, source: str, element: bytes) -> tuple[str, float]:
+        """The stream and time of one reading, or a RefusalError. It changes nothing."""
+        if self._decoders[source].split(element) is not None:
+            raise RefusalError("invalid", "a reading must be a JSON object, and this is a list")
+        if isinstance(item := self._decode(source, element), Watermark):
+            raise RefusalError("invalid", "this is a watermark, not a reading")
+        return item.stream or self._pack.name, event_time(item.time, self._pack.window.years)
+
     def take_refused(self, windows: StreamWindows) -> list[DeadLetter]:
         """The readings that a stream took at first, and has since given up."""
         letters = [
@@ -221,10 +229,13 @@ class Ingest:
             except RefusalError as refusal:
                 yield index, element, refusal
 
+    def _decode(self, source: str, element: bytes) -> Reading | Assertions | Watermark:
+        is_rdf = source in self._rdf and member_names(element).isdisjoint(("watermark", "refused"))
+        return self._rdf[source].decode(element) if is_rdf else self._decoders[source].decode_one(element)
+
     def _add_element(self, delivery: _Delivery, element: bytes, index: int | None) -> None:
         source, years = delivery.source, self._pack.window.years
-        is_rdf = source in self._rdf and member_names(element).isdisjoint(("watermark", "refused"))
-        item = self._rdf[source].decode(element) if is_rdf else self._decoders[source].decode_one(element)
+        item = self._decode(source, element)
         if isinstance(item, Watermark):
             time = event_time(item.watermark, (years[0], _LAST_WATERMARK_YEAR), "the watermark")
             self._windows(item.stream, delivery).declare_watermark(source, time, delivery.sent_at)

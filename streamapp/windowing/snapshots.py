@@ -23,6 +23,8 @@ Buckets: TypeAlias = dict[str, Bucket]
 """One window, by source."""
 Carry: TypeAlias = dict[str, Carried]
 
+_LABEL_BYTES = 150
+
 
 class _Late(NamedTuple):
     due: float
@@ -125,24 +127,35 @@ class SnapshotMaker:
         self._carried = self._replayed(self._amendable)[1]
 
     def _amend(self, end: int) -> list[Amendment]:
-        """Amendments may fill half of a snapshot. Later windows change too, by what is carried forward."""
+        """Later windows change too, by what is carried forward. Readings without room wait their turn."""
         due = sorted((one for one in self._late if one.due < end), key=lambda one: one.source)
         if not due:
             return []
-        self._late = [one for one in self._late if one.due >= end]
-        self._waiting = sum(len(one.run) for one in self._late)
-        before = self._replayed(self._amendable)[0]
+        settled = [one for one in due if one.run.time < self.settled_until]
+        self._refused += [Refused(one.source, one.run, self._over_the_limit()) for one in settled]
+        due, before = (
+            [one for one in due if one.run.time >= self.settled_until],
+            self._replayed(self._amendable)[0],
+        )
+        count = len(due)
         while True:
-            windows, crowded_out = self._with(due)
+            windows, crowded_out = self._with(due[:count])
             after, carried = self._replayed(windows)
             amendments = [one for start in after if (one := difference(before.get(start), after[start]))]
-            if 2 * len(msgspec.json.encode(amendments)) <= self._pack.limits.snapshot_bytes:
-                self._amendable, self._carried = windows, carried
-                self._refused += crowded_out
-                return amendments
-            half = len(due) // 2
-            self._refused += [Refused(one.source, one.run, self._over_the_limit()) for one in due[half:]]
-            del due[half:]
+            if self._fit(amendments):
+                break
+            count //= 2
+        self._amendable, self._carried = windows, carried
+        self._refused += crowded_out
+        self._late = due[count:] + [one for one in self._late if one.due >= end]
+        self._waiting = sum(len(one.run) for one in self._late)
+        return amendments
+
+    def _fit(self, amendments: list[Amendment]) -> bool:
+        """They may fill half of a snapshot, and the labels that follow from them half of a scores record."""
+        changed = sum(len(own) for one in amendments for own in one.observations.values())
+        size = max(len(msgspec.json.encode(amendments)), changed * _LABEL_BYTES)
+        return 2 * size <= self._pack.limits.snapshot_bytes
 
     def _with(self, late: list[_Late]) -> tuple[dict[int, Buckets], list[Refused]]:
         windows = {start: dict(buckets) for start, buckets in self._amendable.items()}

@@ -96,7 +96,7 @@ class StreamWindows:
 
     def tick(self, now: float, caught_up: Collection[str]) -> list[Snapshot]:
         """Passes the sources that are idle, and closes the last windows of a stream that has gone quiet."""
-        self.heard = {source: now if time is None else time for source, time in self.heard.items()}
+        self.heard = {source: now if time is None else min(time, now) for source, time in self.heard.items()}
         clocks, now = self._waited_for(), self._grid.place(now)
         quiet_s, snapshots = self._idling.quiet_s(now), []
         if self._open:
@@ -331,11 +331,11 @@ class StreamWindows:
 
     def _too_late(self, source: str, run: Run, passed: float) -> RefusalError:
         patience = self._pack.window.accept_late
-        return RefusalError(
-            "late",
-            f"{self._said(source, run)}, and windows are closed until {to_iso(self._grid.instant(passed))}; "
-            + (f"window.accept_late is {patience}" if patience else "window.accept_late would let it in"),
-        )
+        advice = f"window.accept_late is {patience}" if patience else "see window.accept_late"
+        if self._grid.start(run.time) + self._size + patience > passed:
+            advice = "its own closed before window.accept_late was raised"
+        closed = f"windows are closed until {to_iso(self._grid.instant(passed))}"
+        return RefusalError("late", f"{self._said(source, run)}, and {closed}; {advice}")
 
     def _said(self, source: str, run: Run) -> str:
         who = f"{self._pack.sources[source].key} {run.readings[0].key}" if run.readings else "the message"

@@ -29,6 +29,8 @@ class Registry:
                     self.schemas.append(found)
             case ["subjects", subject, "versions", "1"]:
                 found = next(one for one in self.schemas if one["subject"] == subject)
+                if found.get("deleted") and "deleted=true" not in request.path:
+                    return 404, {}, b'{"error_code": 40401, "message": "Subject not found"}'
             case ["schemas", "ids", number]:
                 if not 0 < int(number) <= len(self.schemas):
                     return 404, {}, b'{"error_code": 40403, "message": "Schema not found"}'

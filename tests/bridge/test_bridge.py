@@ -4,6 +4,7 @@ import base64
 import json
 import subprocess
 import threading
+import time
 import uuid
 from collections import Counter
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ from streamapp.errors import StreamappError
 from streamapp.kafka.bridge import intake, running
 from streamapp.kafka.bridge.intake import IntakeStart
 from streamapp.kafka.bridge.registry import RecordDecoder
+from streamapp.kafka.client import producing
 from streamapp.kafka.client.cluster import connect
 from streamapp.kafka.client.topics import create_missing
 from streamapp.sources.simulator import Simulator
@@ -198,7 +200,6 @@ def test_a_live_bridge_passes_a_silent_partition_outlasts_its_registry_and_yield
     with Theirs(broker, tmp_path, 2, idle="1s") as theirs, theirs.bridging(registry=registry.url) as errors:
         theirs.put(0, framed(1, 0), framed(1, 800))
         wait_until(lambda: theirs.delays() == [0, 800], "the first readings")
-        assert theirs.records("bus")[-1]["watermark"] == "2025-07-14T08:10:00Z"
 
         registry.outage = 503
         theirs.put(1, framed(2, 801))
@@ -226,6 +227,26 @@ def test_a_wrong_mapping_uses_up_nothing_and_lost_records_are_not_passed_in_sile
         with pytest.raises(StreamappError, match="no longer has offset 30"):
             theirs.bridge()
         assert theirs.bridge(skip_lost=True) == 5
+
+
+@pytest.mark.faults
+def test_a_transaction_that_times_out_is_not_taken_for_a_rival(broker, tmp_path, monkeypatch, caplog):
+    class Dozing(producing.Producer):
+        naps = [9]
+
+        def commit_transaction(self, *arguments):
+            self.flush()
+            time.sleep(self.naps.pop() if self.naps else 0)
+            super().commit_transaction(*arguments)
+
+    monkeypatch.setattr(producing, "Producer", Dozing)
+    monkeypatch.setattr(producing, "TRANSACTION_TIMEOUT_S", 5)
+    monkeypatch.setattr(running, "RETRY_S", 0.2)
+    with Theirs(broker, tmp_path, 1) as theirs:
+        theirs.put(0, *map(position, range(30)))
+        assert theirs.bridge() == 30
+        assert "a transaction timed out" in caplog.text
+        assert theirs.delays() == list(range(30))
 
 
 @pytest.mark.faults

@@ -99,3 +99,40 @@ def test_no_record_is_blamed_for_the_registry(registry, avro):
         decoder.decode(avro)
     registry.outage = None
     assert decoder.decode(avro) == RECORD
+
+
+def test_a_union_of_references_of_which_one_is_soft_deleted(registry):
+    other = {
+        "type": "record",
+        "name": "Other",
+        "namespace": "plant",
+        "fields": [{"name": "n", "type": "int"}],
+    }
+    names = {"Place": PLACE, "plant.Other": other}
+    registry.schemas += [
+        {"subject": n, "schema": json.dumps(own), "deleted": n == "Place"} for n, own in names.items()
+    ]
+    references = [{"name": name, "subject": name, "version": 1} for name in names]
+    registry.schemas.append({"schema": json.dumps(list(names)), "references": references})
+    decoder = RecordDecoder(registry.url)
+    assert [decoder.decode(b"\0\0\0\0\3" + body) for body in (b"\0\2a", b"\2\6")] == [{"id": "a"}, {"n": 3}]
+
+
+def test_protobuf_that_imports_googles_and_confluents_common_types(registry):
+    text = """name: "day.proto" syntax: "proto3"
+    dependency: ["google/type/date.proto", "confluent/meta.proto", "confluent/type/decimal.proto"]
+    message_type { name: "Day"
+        field { name: "on" number: 1 type: TYPE_MESSAGE type_name: ".google.type.Date" } }"""
+    schema = text_format.Parse(text, descriptor_pb2.FileDescriptorProto()).SerializeToString()
+    registry.schemas.append({"schemaType": "PROTOBUF", "schema": base64.b64encode(schema).decode()})
+    record = RecordDecoder(registry.url).decode(b"\0\0\0\0\1\0" + b"\n\2\x10\7")
+    assert record == {"on": {"year": 0, "month": 7, "day": 0}}
+
+
+def test_a_schema_that_was_not_found_is_asked_for_again_after_a_while(registry, monkeypatch):
+    decoder, record = RecordDecoder(registry.url), b'\0\0\0\0\1{"a": 1}'
+    assert all("no schema 1" in str(decoder.decode(record)) for _ in range(3))
+    assert len(registry.requests) == 1
+    registry.schemas.append({"schemaType": "JSON", "schema": "{}"})
+    monkeypatch.setattr("streamapp.kafka.bridge.registry.ASK_AGAIN_S", 0)
+    assert decoder.decode(record) == {"a": 1}

@@ -97,3 +97,32 @@ tests:
             exp_annotations:
               summary: The receiver desk is not taking messages.
               description: They wait in Kafka for as long as it keeps the records. The log of notify says why.
+
+  - name: one partition that Kafka does not answer for alerts, unless another worker has it by then
+    interval: 1m
+    input_series:
+      - {series: 'streamapp_partition_ready{partition="0",instance="a"}', values: 1 0x10}
+      - {series: 'streamapp_partition_ready{partition="1",instance="a"}', values: 1 0x10}
+      - {series: 'streamapp_partition_ready{partition="1",instance="b"}', values: 0 1x10}
+    alert_rule_test:
+      - alertname: StreamappPartitionStalled
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {partition: "0", severity: critical}
+            exp_annotations:
+              summary: Partition 0 is not being processed.
+              description: Its streams get no forecasts. Check its worker's log, and its leaders in Kafka.
+
+  - name: a clock that stays wrong alerts
+    interval: 1m
+    input_series:
+      - {series: 'streamapp_odd_clocks{stream="dublin",source="bus"}', values: 2x40}
+      - {series: 'streamapp_odd_clocks{stream="dublin",source="weather"}', values: 1x10 0x30}
+    alert_rule_test:
+      - alertname: StreamappOddClocks
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {stream: dublin, source: bus, severity: warning}
+            exp_annotations:
+              summary: Some clocks in the bus feed of dublin disagree with the rest.
+              description: The worker's log and the status topic name them.

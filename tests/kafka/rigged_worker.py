@@ -91,6 +91,13 @@ def raise_in_window_twenty():
     StreamLearner.learn = learn_or_raise
 
 
+def lack_signal_handlers_as_on_windows():
+    def refuse(*_):
+        raise NotImplementedError
+
+    asyncio.SelectorEventLoop.add_signal_handler = refuse
+
+
 def _signal_before_writing(key, number, armed=lambda: True):
     write = Journal._write_state
 

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from streamapp.kafka.client.cluster import connect
-from tests.kafka.broker import LocalKafka, wait_until
+from tests.kafka.broker import LocalKafka, three_brokers, wait_until
 from tests.kafka.deployment import Deployment
 from tests.kafka.rigged_worker import PADDING_BYTES
 from tests.kafka.scenario import PLUG_IN, SETTINGS, Scenario
@@ -106,11 +106,31 @@ def test_a_broker_restart(scenario, tmp_path, end):
         deployment.send(scenario.messages(5, 40))
         wait_until(lambda: deployment.log_of("snapshots").end() > written, "work to begin")
         getattr(kafka, end)()
-        wait_until(lambda: worker.get("/healthz")[0] == 503, "the worker to report the outage")
-        assert worker.get("/readyz")[0] == 503
+        wait_until(lambda: worker.metric("streamapp_partition_ready") == 0, "the worker to report the outage")
+        newcomer = deployment.start_worker()
+        newcomer.wait_for_log("Waiting for Kafka: cannot reach")
+        assert [one.get("/healthz")[0] for one in (worker, newcomer)] == [200, 200]
+        assert [one.get("/readyz")[0] for one in (worker, newcomer)] == [503, 503]
+        assert "cannot reach Kafka" in deployment.start_worker("--connect-timeout", "1s").refusal()
 
         kafka.start()
         deployment.admin = connect(deployment.settings, timeout=120)
         deployment.send(scenario.messages(40))
         worker.wait_ready()
+        newcomer.wait_ready()
+        deployment.assert_output_is(scenario.expected)
+
+
+@pytest.mark.faults
+def test_output_goes_on_while_one_broker_of_three_is_frozen(scenario, tmp_path):
+    with (
+        three_brokers(tmp_path / "kafka") as brokers,
+        Deployment(",".join(one.address for one in brokers), scenario.domain, tmp_path) as deployment,
+    ):
+        deployment.start_worker(session=None)
+        scenario.play(deployment, 0, 10)
+        bus = deployment.settings.topic("bus")
+        brokers[deployment.admin.list_topics(bus, timeout=60).topics[bus].partitions[0].leader - 1].freeze()
+        deployment.send(scenario.messages(10))
+        deployment.admin = connect(deployment.settings, timeout=120)
         deployment.assert_output_is(scenario.expected)

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.kafka
 
 
 def test_metrics_status_and_group_offsets_agree_with_the_topics(scenario, deployment):
-    worker = deployment.start_worker().wait_ready()
+    worker = deployment.start_worker(rigs=["lack_signal_handlers_as_on_windows"]).wait_ready()
     assert worker.get("/healthz") == (200, "ok\n")
     assert worker.get("/table")[0] == 404
     scenario.play(deployment, 0, WINDOWS)

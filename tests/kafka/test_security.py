@@ -1,17 +1,24 @@
 """A locked-down cluster: SASL over TLS, no topic creation, and only the ACLs that we print."""
 
+import base64
 import json
 import shutil
+import socket
+import ssl
 import subprocess
+import time
 
 import pytest
 from confluent_kafka import admin
 
+from streamapp.errors import StreamappError
 from streamapp.kafka.client.producing import InputProducer
 from streamapp.kafka.client.settings import KafkaSettings
-from tests.kafka.broker import LocalKafka, free_port
+from streamapp.kafka.client.tls import check_tls
+from tests.kafka.broker import LocalKafka, free_port, wait_until
 from tests.kafka.deployment import Deployment, security_variables, streamapp
 from tests.needs import unavailable
+from tests.sources.server import serving
 
 pytestmark = [pytest.mark.kafka, pytest.mark.faults]
 
@@ -25,9 +32,15 @@ def cluster(tmp_path_factory):
         unavailable("openssl is needed to make a certificate")
     folder = tmp_path_factory.mktemp("secured")
     certificate, key, store = folder / "certificate.pem", folder / "key.pem", folder / "store.pem"
-    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
-    store.write_text(key.read_text() + certificate.read_text())
+    # A private CA without keyUsage, as openssl makes by default.
+    own, request = folder / "own.pem", "openssl req -x509 -newkey rsa:2048 -nodes"
+    for arguments in (
+        f"-subj /CN=ca -keyout {folder}/ca.key -out {certificate}",
+        f"-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout {key} -out {own} "
+        f"-CA {certificate} -CAkey {folder}/ca.key",
+    ):
+        subprocess.run(f"{request} {arguments}".split(), check=True, capture_output=True)
+    store.write_text(key.read_text() + own.read_text())
     port, inner, controller = free_port(), free_port(), free_port()
     users = " ".join(f'user_{user}="{password}"' for user, password in PASSWORDS.items())
     settings = {
@@ -37,7 +50,12 @@ def cluster(tmp_path_factory):
         "inter.broker.listener.name": "INNER",
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": store,
-        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512,OAUTHBEARER",
+        "listener.name.client.oauthbearer.connections.max.reauth.ms": "60000",
+        "listener.name.client.oauthbearer.sasl.jaas.config": (
+            "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required "
+            'unsecuredLoginStringClaim_sub="admin";'
+        ),
         "listener.name.client.plain.sasl.jaas.config": (
             f"org.apache.kafka.common.security.plain.PlainLoginModule required {users};"
         ),
@@ -149,3 +167,46 @@ def test_a_wrong_password_or_an_unknown_certificate_gives_one_line(cluster, scen
     (line,) = (result.stdout + result.stderr).splitlines()
     assert cause in line
     assert "s3cret" not in line
+
+
+def test_oauth_tokens_are_renewed_as_they_expire(cluster, scenario, secured):
+    def issue(request):
+        claims = [{"alg": "none"}, {"sub": "admin", "iat": int(time.time()) - 1, "exp": int(time.time()) + 8}]
+        parts = [base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in claims]
+        return 200, {}, json.dumps({"access_token": ".".join([*parts, ""]), "expires_in": 7}).encode()
+
+    with serving(issue) as (url, requests):
+        security = {name: value for name, value in cluster[1]("admin").items() if not name.startswith("sasl")}
+        oauth = {
+            "token.endpoint.url": url,
+            "client.id": "worker",
+            "client.secret": "s3cret",
+            "scope": "kafka",
+        }
+        security |= {"sasl.mechanism": "OAUTHBEARER"} | {f"sasl.oauthbearer.{k}": v for k, v in oauth.items()}
+        worker = secured.start_worker(security=security)
+        scenario.play(secured, 0, 20)
+        issued = len(requests)
+        wait_until(lambda: len(requests) >= issued + 4, "the first tokens to expire")
+        secured.send(scenario.messages(20))
+        secured.assert_output_is(scenario.expected)
+    assert requests[0].body == b"grant_type=client_credentials&scope=kafka"
+    assert "s3cret" not in worker.log
+
+
+def test_a_private_ca_is_accepted_where_python_is_strict_and_a_wrong_one_is_named(cluster, monkeypatch):
+    def strict(**options):
+        context = default(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    (address, login), default = cluster, ssl.create_default_context
+    monkeypatch.setattr(ssl, "create_default_context", strict)
+    with (
+        socket.create_connection(address.split(":")) as plain,
+        pytest.raises(ssl.SSLError, match="key usage"),
+    ):
+        strict(cafile=login("admin")["ssl.ca.location"]).wrap_socket(plain, server_hostname="127.0.0.1")
+    check_tls(KafkaSettings(address, "a", security=login("admin")))
+    with pytest.raises(StreamappError, match=r"no TLS connection to Kafka at .*issuer"):
+        check_tls(KafkaSettings(address, "a", security={"security.protocol": "SSL"}))

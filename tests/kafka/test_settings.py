@@ -74,3 +74,32 @@ def test_a_source_called_shifts_keeps_its_topic():
     settings = kafka_settings("plant", ["sensors", "shifts"], "localhost:9092")
     assert "plant.shifts" not in output_topics(settings, Layout())
     assert "plant.shifts" in output_topics(kafka_settings("plant", ["sensors"], "localhost:9092"), Layout())
+
+
+def oauth(**properties):
+    variables = {"SECURITY_PROTOCOL": "SASL_SSL", "SASL_MECHANISM": "oauthbearer"}
+    variables |= {f"SASL_OAUTHBEARER_{name.upper()}": value for name, value in properties.items()}
+    security = read_security(
+        environment={f"STREAMAPP_KAFKA_{name}": value for name, value in variables.items()}
+    )
+    return KafkaSettings("127.0.0.1:1", "a", security=security)
+
+
+def test_a_token_comes_from_a_command_with_its_extensions():
+    settings = oauth(token_command="echo 'abc;$HOME'", extensions="logicalCluster=c-1, identityPoolId=p")
+    token, _, _, extensions = settings.client_config()["oauth_cb"]("")
+    assert (token, extensions) == ("abc;$HOME", {"logicalCluster": "c-1", "identityPoolId": "p"})
+
+
+@pytest.mark.parametrize(
+    ("properties", "message"),
+    [
+        ({}, "needs either"),
+        ({"client_id": "me"}, "needs either"),
+        ({"token_command": "false s3cret"}, "no token"),
+    ],
+)
+def test_a_login_without_a_token_gives_one_line(properties, message):
+    with pytest.raises(StreamappError, match=message) as raised:
+        connect(oauth(**properties))
+    assert "s3cret" not in str(raised.value)

@@ -93,8 +93,10 @@ def test_readings_that_would_make_a_snapshot_too_large_are_refused_and_none_is_l
         feeder.send("bus", readings[first : first + 5])
     feeder.send("weather", weather(0))
     feeder.watermark(WINDOW)
-    feeder.send("bus", [*readings[100:], bus(WINDOW)])
-    feeder.watermark(2 * WINDOW)
+    for first in range(100, 200, 5):
+        feeder.send("bus", readings[first : first + 5])
+    feeder.send("bus", [bus(number * WINDOW) for number in range(1, 9)])
+    feeder.watermark(9 * WINDOW)
 
     assert all(len(snapshot.to_json()) <= 10_000 for snapshot in feeder.snapshots)
     first = settled(feeder)[0]

@@ -47,7 +47,7 @@ def run_with_faults(seed):
         now = turn * every + (3 * DAY if gap_at and turn >= gap_at else 0)
         speakers = [*good, *faulty]
         rng.shuffle(speakers)
-        # Without timestamps, a device that opens the stream alone is a source with one entity, and is believed.
+        # Without timestamps, a device that opens the stream alone must be believed, as it may stay alone.
         if not (turn or stamped):
             speakers.insert(0, good[0])
         for device in speakers:

@@ -1,5 +1,7 @@
-"""`streamapp state save`, `show` and `restore`"""
+"""`streamapp state save`, `show`, `restore`, `reset-clock` and `forget`"""
 
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -68,3 +70,46 @@ def restore(
     restore_savepoint(
         Savepoint(file, loaded, rebuild), loaded, settings, lambda line: print(line, flush=True)
     )
+
+
+def reset_clock(
+    domain: options.Domain,
+    broker: Broker,
+    stream: Annotated[str | None, typer.Option(help="By default the domain's name.")] = None,
+    after: Annotated[
+        datetime | None,
+        typer.Option(
+            parser=options.parse_time, metavar="TIME", help="Later times are wrong. By default, now."
+        ),
+    ] = None,
+    prefix: Prefix = None,
+    topic: Topic = None,
+    kafka_config: KafkaConfig = None,
+    allow_unsupported: options.AllowUnsupported = False,
+    allow_module: AllowModule = None,
+) -> None:
+    """Recover a stream that followed a wrong clock into the future, and now finds every reading late."""
+    from streamapp.kafka.checkpoints import repairs
+
+    loaded = load_domain(domain, allow_unsupported, allow_module)
+    settings = kafka_settings(loaded.pack.name, loaded.pack.sources, broker, prefix, topic, kafka_config)
+    moment = (after or datetime.now(UTC)).timestamp()
+    repairs.reset_clock(loaded, settings, stream or loaded.pack.name, moment, partial(print, flush=True))
+
+
+def forget(
+    stream: Annotated[str, typer.Argument(help="The stream that has gone.")],
+    domain: options.Domain,
+    broker: Broker,
+    prefix: Prefix = None,
+    topic: Topic = None,
+    kafka_config: KafkaConfig = None,
+    allow_unsupported: options.AllowUnsupported = False,
+    allow_module: AllowModule = None,
+) -> None:
+    """Give up a stream for good, with its models. Its place is freed, and its feeds stop being stale."""
+    from streamapp.kafka.checkpoints.repairs import forget_stream
+
+    loaded = load_domain(domain, allow_unsupported, allow_module)
+    settings = kafka_settings(loaded.pack.name, loaded.pack.sources, broker, prefix, topic, kafka_config)
+    forget_stream(loaded, settings, stream, print)

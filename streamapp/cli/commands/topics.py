@@ -39,17 +39,29 @@ def topics(
     from streamapp.domains import load_pack
     from streamapp.kafka.client.cluster import connect
     from streamapp.kafka.client.permissions import needed_acls
-    from streamapp.kafka.client.topics import Layout, create_all, input_topics, output_topics
+    from streamapp.kafka.client.topics import (
+        Layout,
+        create_all,
+        create_missing,
+        input_topics,
+        output_topics,
+        resent_topic,
+    )
 
     pack = load_pack(domain)
     settings = kafka_settings(pack.name, pack.sources, broker, prefix, topic, kafka_config)
-    layout = Layout(partitions, replication, retention)
+    layout = Layout(partitions, replication, retention, pack.limits.snapshot_bytes)
     if create:
-        created = create_all(connect(settings), settings, pack.sources, layout)
+        created = create_all(admin := connect(settings), settings, pack.sources, layout)
+        created += create_missing(admin, resent_topic(settings), partitions or 1, replication)
         print(json.dumps({"created": created}) if as_json else f"Created: {', '.join(created) or 'nothing'}")
         return
 
-    configs = input_topics(settings, pack.sources, layout) | output_topics(settings, layout)
+    configs = (
+        input_topics(settings, pack.sources, layout)
+        | output_topics(settings, layout)
+        | resent_topic(settings)
+    )
     acls = needed_acls(settings, pack.sources)
     if as_json:
         shape = {"partitions": partitions or 1, "replication": replication}
@@ -62,7 +74,7 @@ def topics(
     for name, config in configs.items():
         flags = " ".join(f"--config {key}={value}" for key, value in config.items())
         print(f"kafka-topics.sh {server} --create --if-not-exists --topic {name} {size} {flags}")
-    print("\n# Set WORKER, PRODUCER, DASHBOARD and NOTIFY to principals, such as User:streamapp.")
+    print("\n# Set WORKER, PRODUCER, DASHBOARD, NOTIFY and OPERATOR to principals, such as User:streamapp.")
     for acl in acls:
         flags = " ".join(f"--operation {operation}" for operation in acl.operations)
         resource = f"--{acl.resource} {acl.name}" + " --resource-pattern-type prefixed" * acl.prefixed

@@ -81,12 +81,20 @@ def worker(
             help="How long the others wait for a silent worker before they take over.",
         ),
     ] = _SESSION_TIMEOUT,
+    connect_timeout: Annotated[
+        Duration | None,
+        typer.Option(
+            parser=parse_duration,
+            metavar="DURATION",
+            help="Exit if Kafka cannot be reached for this long at the start. By default, keep trying.",
+        ),
+    ] = None,
     stall_timeout: Annotated[
         Duration,
         typer.Option(
             parser=parse_duration,
             metavar="DURATION",
-            help="/healthz fails after this long without progress.",
+            help="/healthz fails after this long without progress, unless Kafka is down.",
             rich_help_panel=_WATCHING,
         ),
     ] = _STALL_TIMEOUT,
@@ -103,9 +111,11 @@ def worker(
     """Turn readings on Kafka into drift events and forecasts. Start more workers to scale out."""
     from streamapp.kafka.client.probes import serve_probes
     from streamapp.kafka.client.topics import Layout
+    from streamapp.kafka.worker.metrics import Metrics
     from streamapp.kafka.worker.process import Timeouts
     from streamapp.kafka.worker.recovery import StartOptions
     from streamapp.kafka.worker.startup import prepare_worker
+    from streamapp.kafka.worker.waiting import PatientWorker
 
     log_to_stderr()
     position = _position(start_from)
@@ -113,10 +123,12 @@ def worker(
     settings = kafka_settings(loaded.pack.name, loaded.pack.sources, broker, prefix, topic, kafka_config)
     start = StartOptions(position, initial_state, rebuild, skip_lost_input)
     layout, timeouts = Layout(partitions, replication, retention), Timeouts(session_timeout, stall_timeout)
-    running = prepare_worker(loaded, settings, layout, start, timeouts, create_topics)
-    with serve_probes(
-        running.metrics.registry, running.unhealthy, running.unready, metrics_host, metrics_port
-    ):
+    metrics = Metrics(loaded.pack.sources)
+    running = PatientWorker(
+        lambda: prepare_worker(loaded, settings, layout, start, timeouts, create_topics, metrics),
+        connect_timeout,
+    )
+    with serve_probes(metrics.registry, running.unhealthy, running.unready, metrics_host, metrics_port):
         running.run()
 
 

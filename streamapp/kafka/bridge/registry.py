@@ -1,7 +1,11 @@
 """Decodes JSON, and Avro, Protobuf or JSON in a Schema Registry's framing."""
 
 import base64
+import importlib
 import io
+import math
+import re
+import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 from urllib.parse import quote
@@ -10,22 +14,20 @@ import fastavro
 import msgspec
 from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 
-# These register the well-known types, which a registry leaves out of a schema's references.
-from google.protobuf import (  # noqa: F401  # isort: skip
-    any_pb2,
-    duration_pb2,
-    empty_pb2,
-    field_mask_pb2,
-    struct_pb2,
-    timestamp_pb2,
-    wrappers_pb2,
-)
-
 from streamapp.errors import StreamappError
 from streamapp.sources.http import HttpError, Web
 
 MAX_SCHEMA_BYTES = 4 * 2**20
+ASK_AGAIN_S = 10
+"""A registry's replica may learn of a schema only after its first record has been sent."""
 _SCHEMA_NOT_FOUND = b"40403"
+# A registry knows these files itself, and leaves them out of a schema's references.
+_COMMON_TYPES = {
+    "google/protobuf": "google.protobuf",
+    "google/type": "google.type",
+    "confluent": "confluent_kafka.schema_registry.confluent",
+    "confluent/type": "confluent_kafka.schema_registry.confluent.type",
+}
 
 Reader: TypeAlias = Callable[[bytes], Any]
 
@@ -54,6 +56,7 @@ class RecordDecoder:
             {"Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"} if login else {}
         )
         self._readers: dict[int, Reader | None] = {}
+        self._missed_at: dict[int, float] = {}
 
     def decode(self, value: bytes) -> Any:
         """The record, or a ValueError that says why there is none. Trouble with the registry is raised.
@@ -67,8 +70,9 @@ class RecordDecoder:
             if self._url is None:
                 return ValueError("the record needs a schema; give --schema-registry")
             number, value = int.from_bytes(value[1:5]), value[5:]
-            if number not in self._readers:
-                self._readers[number] = self._reader(number)
+            missed_s = time.monotonic() - self._missed_at.get(number, -math.inf)
+            if not self._readers.get(number) and missed_s >= ASK_AGAIN_S:
+                self._readers[number], self._missed_at[number] = self._reader(number), time.monotonic()
             if (read := self._readers[number]) is None:
                 return ValueError(f"the registry has no schema {number}")
         assert read is not None
@@ -107,9 +111,9 @@ class RecordDecoder:
         for reference in schema.references:
             if reference.name not in seen:
                 seen.add(reference.name)
-                found = self._get(
-                    f"subjects/{quote(reference.subject, safe='')}/versions/{reference.version}{query}"
-                )
+                # A version that has been soft-deleted still serves the schemas that refer to it.
+                version = f"subjects/{quote(reference.subject, safe='')}/versions/{reference.version}"
+                found = self._get(f"{version}?deleted=true{query}")
                 yield from self._referenced(found, query, seen)
                 yield reference.name, found
 
@@ -117,14 +121,21 @@ class RecordDecoder:
         named: dict[str, Any] = {}
         for _, needed in self._referenced(schema, "", set()):
             fastavro.parse_schema(msgspec.json.decode(needed.schema), named)
-        parsed = fastavro.parse_schema(msgspec.json.decode(schema.schema), named)
-        return lambda body: fastavro.schemaless_reader(io.BytesIO(body), parsed)
+        # Only a record can carry the named types along. One of a single field adds no bytes.
+        field = {"name": "value", "type": msgspec.json.decode(schema.schema)}
+        parsed = fastavro.parse_schema({"type": "record", "name": "_Whole", "fields": [field]}, named)
+
+        def read(body: bytes) -> Any:
+            whole: Any = fastavro.schemaless_reader(io.BytesIO(body), parsed)
+            return whole["value"]
+
+        return read
 
     def _protobuf(self, schema: _Schema) -> Reader:
         files = {
             name: descriptor_pb2.FileDescriptorProto.FromString(base64.b64decode(found.schema, validate=True))
             for name, found in [
-                *self._referenced(schema, "?format=serialized", set()),
+                *self._referenced(schema, "&format=serialized", set()),
                 ("value.proto", schema),
             ]
         }
@@ -134,8 +145,7 @@ class RecordDecoder:
             if name not in added:
                 added.add(name)
                 if name not in files:
-                    known = descriptor_pool.Default().FindFileByName(name)
-                    files[name] = descriptor_pb2.FileDescriptorProto.FromString(known.serialized_pb)
+                    files[name] = _common_type(name)
                 files[name].name = name
                 for dependency in files[name].dependency:
                     add(dependency)
@@ -143,6 +153,14 @@ class RecordDecoder:
 
         add("value.proto")
         return lambda body: _read_protobuf(pool, files["value.proto"], body)
+
+
+def _common_type(name: str) -> descriptor_pb2.FileDescriptorProto:
+    folder, _, file = name.rpartition("/")
+    if folder not in _COMMON_TYPES or not re.fullmatch(r"\w+\.proto", file):
+        raise ValueError(f"it imports {name}, which is not among its references")
+    module = importlib.import_module(f"{_COMMON_TYPES[folder]}.{file.removesuffix('.proto')}_pb2")
+    return descriptor_pb2.FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
 
 
 def _read_protobuf(pool: Any, file: descriptor_pb2.FileDescriptorProto, body: bytes) -> dict[str, Any]:

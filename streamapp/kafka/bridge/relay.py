@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 
 import msgspec
+from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
 from streamapp.domains import Pack
@@ -12,8 +13,8 @@ from streamapp.kafka.bridge.converting import Converter
 from streamapp.kafka.bridge.intake import Intake, IntakeStart
 from streamapp.kafka.bridge.merging import Item
 from streamapp.kafka.bridge.registry import RecordDecoder
+from streamapp.kafka.client import producing
 from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S
-from streamapp.kafka.client.producing import produce, transactional_producer
 from streamapp.kafka.client.settings import KafkaSettings
 from streamapp.sources.batches import batches
 from streamapp.sources.messages import Message, watermark
@@ -44,7 +45,7 @@ class Relay:
         self._target = settings.topic(source)
         self._idle_s = min(topic.idle_after, SPARSE_IDLE_S if pack.sources[source].often_silent else math.inf)
         name = f"{settings.prefix}.bridge.{stream}.{source}"
-        self._producer = transactional_producer(settings, name)
+        self._producer = producing.transactional_producer(settings, name)
         self._intake = Intake(settings, admin, topic.name, name, start)
         self.latest = -math.inf
         """The latest time of any reading that has been forwarded."""
@@ -87,11 +88,20 @@ class Relay:
     def _commit(self, messages: list[Message]) -> None:
         producer, latest = self._producer, self.latest
         note = msgspec.json.encode(_Note(latest if math.isfinite(latest) else None)).decode()
-        producer.begin_transaction()
-        for message in messages:
-            produce(producer, self._target, message.payload, self._stream)
-        group = self._intake.consumer.consumer_group_metadata()
-        producer.send_offsets_to_transaction(self._intake.next_offsets(note), group, REQUEST_TIMEOUT_S)
-        producer.commit_transaction(2 * REQUEST_TIMEOUT_S)
+        began, group = time.time(), self._intake.consumer.consumer_group_metadata()
+        try:
+            with producing.fatal_errors_unwrapped():
+                producer.begin_transaction()
+                for message in messages:
+                    producing.produce(producer, self._target, message.payload, self._stream)
+                producer.send_offsets_to_transaction(
+                    self._intake.next_offsets(note), group, REQUEST_TIMEOUT_S
+                )
+                producer.commit_transaction(2 * REQUEST_TIMEOUT_S)
+        except KafkaException as error:
+            # Kafka ends a transaction that is open for too long by fencing its producer, as a rival would.
+            if time.time() - began >= producing.TRANSACTION_TIMEOUT_S:
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "a transaction timed out")) from error
+            raise
         self._committed_at = time.monotonic()
         self.forwarded += sum(message.readings for message in messages)

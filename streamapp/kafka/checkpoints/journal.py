@@ -23,6 +23,7 @@ from streamapp.kafka.checkpoints.stream_learner import Unwritten
 from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S
 from streamapp.kafka.client.producing import (
     TRANSACTION_TIMEOUT_S,
+    fatal_errors_unwrapped,
     produce,
     transactional_producer,
 )
@@ -37,7 +38,7 @@ class Journal(StateLog):
         super().__init__(domain, settings, admin, number)
         self._settings = settings
         self._number = number
-        self._streams: dict[str, StreamProgress] = {}
+        self.streams: dict[str, StreamProgress] = {}
         self._failure: KafkaError | None = None
         self.log_offset = 0
         self._producer = transactional_producer(settings, f"{settings.group}-{number}")
@@ -46,27 +47,27 @@ class Journal(StateLog):
 
     def check_not_fenced(self) -> None:
         """State also looks damaged to a worker that slept while a later owner replaced it."""
-        with _fatal_errors_unwrapped():
+        with fatal_errors_unwrapped():
             self._producer.begin_transaction()
             self._write_state("probe", b"", [])
             self.flush()
             self._producer.abort_transaction(REQUEST_TIMEOUT_S)
 
     def continue_from(self, streams: dict[str, StreamProgress], log_offset: int) -> None:
-        self._streams = streams
+        self.streams = dict(streams)
         self.log_offset = log_offset
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """After a KafkaException the outcome is unknown: drop the partition's memory and recover."""
         try:
-            with _fatal_errors_unwrapped():
+            with fatal_errors_unwrapped():
                 self._producer.begin_transaction()
                 yield
                 self._producer.commit_transaction(TRANSACTION_TIMEOUT_S)
         except KafkaException:
             # An open transaction holds up every read_committed consumer until someone ends it.
-            with suppress(KafkaException), _fatal_errors_unwrapped():
+            with suppress(KafkaException), fatal_errors_unwrapped():
                 self._producer.abort_transaction(2)
             raise
 
@@ -91,7 +92,7 @@ class Journal(StateLog):
 
     def write_stream(self, stream: str, unwritten: Unwritten) -> Callable[[], StreamProgress]:
         """After a flush, the result is the stream's entry in the manifest."""
-        known = self._streams.get(stream) or untrained(self.log_offset)
+        known = self.streams.get(stream) or untrained(self.log_offset)
         new = unwritten.checkpoint
         state = self.write_blob(_free_slot(stream, known), new.state) if new else None
         start = unwritten.warm_start and self.write_blob(f"learner/{stream}/start", unwritten.warm_start)
@@ -102,15 +103,24 @@ class Journal(StateLog):
                 log_offset = self.log_offset if new.log_offset is None else new.log_offset
                 fallback = [] if unwritten.starts_anew else checkpoints[:1]
                 checkpoints = [Checkpoint(new.position, log_offset, state()), *fallback]
-            return StreamProgress(unwritten.position, checkpoints, start() if start else known.warm_start)
+            return StreamProgress(
+                unwritten.position, checkpoints, start() if start else known.warm_start, known.void
+            )
 
         return progress
+
+    def forget(self, stream: str) -> None:
+        """Lets compaction remove the stream's checkpoints. If the name comes back, it is a new stream."""
+        known = self.streams.pop(stream, untrained(0))
+        for blob in filter(None, [known.warm_start, *(one.state for one in known.checkpoints)]):
+            for index in range(blob.last_offset - blob.first_offset + 1):
+                self._write_state(f"{blob.key}/{index}", None, [])
 
     def write_manifest(self, manifest: Manifest) -> None:
         """Nothing needs its offset. If it is not delivered, the commit fails."""
         self._write_state(MANIFEST_KEY, encode_manifest(manifest), [])
 
-    def _write_state(self, key: str, value: bytes, offsets: list[int]) -> None:
+    def _write_state(self, key: str, value: bytes | None, offsets: list[int]) -> None:
         on_delivery = self._note_offset(offsets)
         produce(self._producer, self.state.topic, value, key, partition=self._number, on_delivery=on_delivery)
 
@@ -134,20 +144,6 @@ class Journal(StateLog):
             raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "timed out writing a transaction"))
         if self._failure:
             raise KafkaException(self._failure)
-
-
-@contextmanager
-def _fatal_errors_unwrapped() -> Iterator[None]:
-    """Once fenced, the client library calls back with its own error pending. Python calls that a bug."""
-    try:
-        yield
-    except SystemError as error:
-        cause: BaseException | None = error
-        while isinstance(cause, SystemError):
-            cause = cause.__cause__
-        if isinstance(cause, KafkaException):
-            raise cause from None
-        raise
 
 
 def _free_slot(stream: str, known: StreamProgress) -> str:

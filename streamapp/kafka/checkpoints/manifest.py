@@ -44,6 +44,17 @@ class Checkpoint(Struct, frozen=True):
     """None is the state before the first window."""
 
 
+class Void(Struct, frozen=True):
+    """Snapshots that are never learned from again: of a stream that was given up, or of a wrong clock."""
+
+    before_offset: int
+    after_time: float | None = None
+    """Only those of later windows. None is all."""
+
+    def covers(self, offset: int, window_start: int) -> bool:
+        return offset < self.before_offset and (self.after_time is None or window_start > self.after_time)
+
+
 class StreamProgress(Struct, frozen=True):
     position: Position
     """Everything up to here has been published."""
@@ -51,6 +62,7 @@ class StreamProgress(Struct, frozen=True):
     """The newest, and the one before it in case the newest is damaged."""
     warm_start: Blob | None = None
     """The savepoint that the stream began from, or was last restored to. A rebuild begins there too."""
+    void: list[Void] = []
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
@@ -69,7 +81,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
 def untrained(log_offset: int) -> StreamProgress:
     """A stream that can be recovered only by learning from every snapshot from this offset on."""
-    return StreamProgress(Position(), [Checkpoint(Position(), log_offset, None)])
+    return StreamProgress(Position(), [Checkpoint(Position(), log_offset, None)], void=[Void(log_offset)])
 
 
 class _Versioned(Struct):

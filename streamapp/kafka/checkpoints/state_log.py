@@ -1,6 +1,6 @@
 """Reads what a partition has committed. It fences nobody, so it is safe beside a running worker."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import msgspec
 from confluent_kafka.admin import AdminClient
@@ -12,6 +12,7 @@ from streamapp.kafka.checkpoints.manifest import (
     Blob,
     DamagedError,
     Manifest,
+    StreamProgress,
     checksum,
     decode_manifest,
 )
@@ -20,6 +21,7 @@ from streamapp.kafka.client.settings import KafkaSettings
 from streamapp.records import STATE, Snapshot
 from streamapp.state import State, decode_state
 from streamapp.state.migrations import Format1
+from streamapp.times import to_seconds
 
 
 class StateLog:
@@ -63,7 +65,10 @@ class StateLog:
         saved = decode_state(self.read_blob(blob))
         return saved if manifest.version > 1 else self._old(manifest).pipeline(saved)
 
-    def read_snapshots(self, start: int, end: int) -> Iterator[Snapshot]:
+    def read_snapshots(
+        self, start: int, end: int, streams: Mapping[str, StreamProgress]
+    ) -> Iterator[Snapshot]:
+        """Those of these streams that are not void. If no stream is known yet, all."""
         for record in self.snapshots.read(start, end):
             where = f"offset {record.offset()} of {self.snapshots.topic} partition {self.snapshots.partition}"
             try:
@@ -74,7 +79,12 @@ class StateLog:
                 ) from error
             if snapshot.window_s != self.domain.pack.window.size:
                 raise StreamappError(f"{where} has another window size; start afresh under another --prefix")
-            yield snapshot
+            known, place = (
+                streams.get(snapshot.stream),
+                (record.offset() or 0, to_seconds(snapshot.window_start)),
+            )
+            if not streams or (known and not any(void.covers(*place) for void in known.void)):
+                yield snapshot
 
     def _old(self, manifest: Manifest) -> Format1:
         self._format1 = self._format1 or Format1(self.domain, manifest.fingerprint)

@@ -37,8 +37,6 @@ class StreamLearner:
         self.pipeline = pipeline
         self.position = position
         self.scores: Scores | None = None
-        self.stale: list[str] = []
-        self.learned_at = time.monotonic()
         self.checkpoint_bytes = 0
         self._unwritten = Unwritten(position)
         self._saved = position
@@ -49,11 +47,9 @@ class StreamLearner:
     def learn(self, snapshot: Snapshot) -> list[Record]:
         started = time.monotonic()
         records = self.pipeline.process(snapshot)
-        self.learned_at = time.monotonic()
-        self._unsaved_s += self.learned_at - started
+        self._unsaved_s += time.monotonic() - started
         self.position = Position(self.position.windows + 1, to_seconds(snapshot.window_start))
         self.scores = next((r for r in reversed(records) if isinstance(r, Scores)), self.scores)
-        self.stale = snapshot.stale
         return records
 
     def checkpoint_if_due(self, streams: int) -> None:

@@ -14,10 +14,28 @@ from streamapp.kafka.client.settings import KafkaSettings
 REQUEST_TIMEOUT_S = 30.0
 CONNECT_TIMEOUT_S = 15.0
 
+_OUTAGE = {
+    KafkaError._TIMED_OUT,
+    KafkaError._TIMED_OUT_QUEUE,
+    KafkaError._TRANSPORT,
+    KafkaError._ALL_BROKERS_DOWN,
+    KafkaError._DESTROY_BROKER,
+    KafkaError.REQUEST_TIMED_OUT,
+    KafkaError.NOT_CONTROLLER,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+}
+
+
+class OutageError(StreamappError):
+    """Kafka does not answer. Nothing says that our settings are at fault."""
+
 
 def connect(settings: KafkaSettings, timeout: float = CONNECT_TIMEOUT_S) -> AdminClient:
     """An admin client that has reached the cluster and logged in."""
     errors: list[KafkaError] = []
+    if settings.tokens:
+        settings.tokens.current()
     config = settings.client_config()
     config["error_cb"] = errors.append
     with kafka_errors("the Kafka settings were refused"):
@@ -38,7 +56,7 @@ def connect(settings: KafkaSettings, timeout: float = CONNECT_TIMEOUT_S) -> Admi
                 raise StreamappError(f"no TLS connection to Kafka at {settings.broker}: {_reason(error)}")
         if time.monotonic() > deadline:
             causes = [_reason(error) for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
-            raise StreamappError(
+            raise OutageError(
                 f"cannot reach Kafka at {settings.broker}: {causes[-1] if causes else 'no answer'}"
             )
         wait += 1
@@ -54,7 +72,9 @@ def kafka_errors(doing: str) -> Iterator[None]:
     try:
         yield
     except KafkaException as error:
-        raise StreamappError(f"{doing}: {_reason(error.args[0])}") from error
+        cause = error.args[0]
+        kind = OutageError if cause.retriable() or cause.code() in _OUTAGE else StreamappError
+        raise kind(f"{doing}: {_reason(cause)}") from error
 
 
 def _reason(error: KafkaError) -> str:

@@ -1,7 +1,8 @@
-"""The ACLs that each role needs, and a check of the worker's at start."""
+"""The ACLs that each role needs, and checks that a worker can do its work."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import Literal
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
@@ -10,8 +11,10 @@ from confluent_kafka.admin import AclOperation, AdminClient  # type: ignore[attr
 from streamapp.errors import StreamappError
 from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S
 from streamapp.kafka.client.producing import transactional_producer
+from streamapp.kafka.client.reading import PartitionLog
 from streamapp.kafka.client.settings import KafkaSettings
-from streamapp.records import OUTPUTS, STATE, Episode, Prediction, Shift, Snapshot
+from streamapp.kafka.client.topics import RESENT
+from streamapp.records import OUTPUTS, STATE, DeadLetter, Episode, Prediction, Shift, Snapshot, Status
 
 _DENIED = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -24,7 +27,7 @@ _DENIED = {
 class Acl:
     """Read and Write each imply Describe."""
 
-    role: Literal["worker", "producer", "dashboard", "notify"]
+    role: Literal["worker", "producer", "dashboard", "notify", "operator"]
     resource: Literal["topic", "group", "transactional-id"]
     name: str
     operations: tuple[str, ...]
@@ -46,6 +49,9 @@ def needed_acls(settings: KafkaSettings, sources: Iterable[str]) -> list[Acl]:
         *(Acl("dashboard", "topic", topic, ("Read",)) for topic in outputs),
         *(Acl("notify", "topic", topic, ("Read",)) for topic in outputs if topic in watched),
         Acl("notify", "group", f"{settings.prefix}.notify.", ("Read",), prefixed=True),
+        *(Acl("operator", "topic", topic, ("Read", "Write")) for topic in [*inputs, settings.topic(RESENT)]),
+        *(Acl("operator", "topic", settings.topic(kind.topic), ("Read",)) for kind in (DeadLetter, Status)),
+        Acl("operator", "transactional-id", f"{settings.prefix}.resend", ("Write",)),
     ]
 
 
@@ -56,6 +62,18 @@ def check_worker_permissions(admin: AdminClient, settings: KafkaSettings, source
         raise StreamappError(
             f"{'; '.join(problems)}. `streamapp topics` prints the topics and ACLs to set up"
         )
+
+
+def kafka_works(settings: KafkaSettings, topics: Iterable[str], numbers: Iterable[int]) -> bool:
+    """Whether a new client can reach these partitions' leaders, and could begin a transaction."""
+    try:
+        admin = AdminClient(settings.client_config())
+        for topic, number in product(topics, numbers):
+            PartitionLog(settings, admin, topic, number).end()
+        _check_transactions(settings)
+    except KafkaException:
+        return False
+    return True
 
 
 def topic_problem(admin: AdminClient, settings: KafkaSettings, name: str, operation: str) -> str | None:
@@ -87,9 +105,7 @@ def _problems(admin: AdminClient, settings: KafkaSettings, acl: Acl) -> Iterator
 def _allowed(admin: AdminClient, settings: KafkaSettings, acl: Acl) -> list[AclOperation] | None:
     """None if the broker does not say."""
     if acl.resource == "transactional-id":
-        # An id of its own, so that no running worker is fenced.
-        producer = transactional_producer(settings, f"{settings.group}-check")
-        producer.init_transactions(2 * REQUEST_TIMEOUT_S)
+        _check_transactions(settings)
         return [AclOperation.WRITE]
     options = {"include_authorized_operations": True, "request_timeout": REQUEST_TIMEOUT_S}
     if acl.resource == "group":
@@ -98,3 +114,8 @@ def _allowed(admin: AdminClient, settings: KafkaSettings, acl: Acl) -> list[AclO
         described = admin.describe_topics(TopicCollection([acl.name]), **options)
     allowed: list[AclOperation] | None = described[acl.name].result().authorized_operations
     return allowed
+
+
+def _check_transactions(settings: KafkaSettings) -> None:
+    # An id of its own, so that no running worker is fenced.
+    transactional_producer(settings, f"{settings.group}-check").init_transactions(2 * REQUEST_TIMEOUT_S)

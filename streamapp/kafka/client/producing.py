@@ -1,20 +1,23 @@
 """Producing to Kafka, with every failure reported."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from types import TracebackType
 from typing import Any, Self
 
-from confluent_kafka import KafkaError, Producer
+from confluent_kafka import KafkaError, KafkaException, Producer
 
 from streamapp.domains.sources import InputSource
 from streamapp.errors import StreamappError
 from streamapp.kafka.client.cluster import connect, kafka_errors
 from streamapp.kafka.client.settings import KafkaSettings
-from streamapp.kafka.client.topics import MAX_RECORD_BYTES, Layout, create_inputs
+from streamapp.kafka.client.topics import Layout, create_inputs
 from streamapp.sources.messages import Message
 
 TRANSACTION_TIMEOUT_S = 60
 _DELIVERY_TIMEOUT_MS = 120_000
+# Above any limits.snapshot_bytes. Each topic has its own limit.
+_MAX_RECORD_BYTES = 64 * 2**20
 
 
 def producer_config(settings: KafkaSettings) -> dict[str, Any]:
@@ -24,8 +27,9 @@ def producer_config(settings: KafkaSettings) -> dict[str, Any]:
         "partitioner": "murmur2_random",
         "enable.idempotence": True,
         "compression.type": "lz4",
-        "message.max.bytes": MAX_RECORD_BYTES,
-        "queue.buffering.max.kbytes": 64 * 1024,
+        "message.max.bytes": _MAX_RECORD_BYTES,
+        "queue.buffering.max.kbytes": _MAX_RECORD_BYTES // 1024,
+        "request.timeout.ms": settings.answer_ms,
     }
 
 
@@ -41,6 +45,20 @@ def transactional_producer(settings: KafkaSettings, transactional_id: str) -> Pr
             "log_level": 0,
         }
     )
+
+
+@contextmanager
+def fatal_errors_unwrapped() -> Iterator[None]:
+    """Once fenced, the client library calls back with its own error pending. Python calls that a bug."""
+    try:
+        yield
+    except SystemError as error:
+        cause: BaseException | None = error
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if isinstance(cause, KafkaException):
+            raise cause from None
+        raise
 
 
 def produce(producer: Producer, topic: str, value: bytes | None, key: str, **options: Any) -> None:

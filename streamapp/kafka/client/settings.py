@@ -4,20 +4,33 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from streamapp.errors import StreamappError
+from streamapp.kafka.client.tokens import OAUTH_PROPERTIES, Tokens, check_oauth
 
 ENVIRONMENT_PREFIX = "STREAMAPP_KAFKA_"
 
 # Only what both client libraries can honour, under librdkafka's names.
 _CHOICES = {
     "security.protocol": ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
-    "sasl.mechanism": ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"),
+    "sasl.mechanism": ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"),
 }
 _FILES = ("ssl.ca.location", "ssl.certificate.location", "ssl.key.location")
-_PROPERTIES = (*_CHOICES, "sasl.username", "sasl.password", *_FILES, "ssl.key.password")
+_TIMEOUT = "socket.timeout.ms"
+_PROPERTIES = (
+    *_CHOICES,
+    "sasl.username",
+    "sasl.password",
+    *OAUTH_PROPERTIES,
+    *_FILES,
+    "ssl.key.password",
+    _TIMEOUT,
+)
+# A lost machine closes no socket, so only a timeout sends a client on to the brokers that are left.
+_ANSWER_MS = 5_000
 
 
 @dataclass(frozen=True)
@@ -55,10 +68,31 @@ class KafkaSettings:
         """The workers' consumer group, and the start of their transactional ids."""
         return f"{self.prefix}.worker"
 
+    @property
+    def answer_ms(self) -> int:
+        """How long a client waits for a broker's answer before it asks again, there or elsewhere."""
+        return int(self.security.get(_TIMEOUT, _ANSWER_MS))
+
+    @cached_property
+    def tokens(self) -> Tokens | None:
+        return Tokens(self.security) if self.security.get("sasl.mechanism") == "OAUTHBEARER" else None
+
     def client_config(self) -> dict[str, Any]:
         """What every confluent-kafka client starts from."""
-        # Level 2 silences librdkafka's line per failed connection; callers report errors once.
-        return {"bootstrap.servers": self.broker, "client.id": "streamapp", "log_level": 2, **self.security}
+        return {
+            "bootstrap.servers": self.broker,
+            "client.id": "streamapp",
+            # Level 2 silences librdkafka's line per failed connection; callers report errors once.
+            "log_level": 2,
+            **{name: value for name, value in self.security.items() if name not in OAUTH_PROPERTIES},
+            **({"oauth_cb": self.tokens.for_librdkafka} if self.tokens else {}),
+            _TIMEOUT: self.answer_ms,
+            "socket.connection.setup.timeout.ms": self.answer_ms,
+            "api.version.request.timeout.ms": self.answer_ms // 2,
+            "topic.metadata.refresh.interval.ms": self.answer_ms,
+            "metadata.max.age.ms": 900_000,
+            "reconnect.backoff.max.ms": 2_000,
+        }
 
 
 def read_security(config: Path | None = None, environment: Mapping[str, str] = os.environ) -> dict[str, str]:
@@ -79,6 +113,9 @@ def read_security(config: Path | None = None, environment: Mapping[str, str] = o
     for name in _FILES:
         if name in security and not Path(security[name]).is_file():
             raise StreamappError(f"{name}: there is no file {security[name]}")
+    timeout = security.get(_TIMEOUT, str(_ANSWER_MS))
+    if not (re.fullmatch("[0-9]{4,6}", timeout) and 2_000 <= int(timeout) <= 60_000):
+        raise StreamappError(f"{_TIMEOUT} must be a whole number from 2000 to 60000")
     protocol = security.get("security.protocol", "PLAINTEXT")
     for name in security:
         layer = name.partition(".")[0].upper()
@@ -86,7 +123,10 @@ def read_security(config: Path | None = None, environment: Mapping[str, str] = o
             raise StreamappError(f"{name} is set, but security.protocol is {protocol}, which does not use it")
     if "SASL" in protocol:
         security.setdefault("sasl.mechanism", "PLAIN")
-        if not (security.get("sasl.username") and security.get("sasl.password")):
+        check_oauth(security)
+        if security["sasl.mechanism"] != "OAUTHBEARER" and not (
+            security.get("sasl.username") and security.get("sasl.password")
+        ):
             raise StreamappError(f"{protocol} needs sasl.username and sasl.password")
     return security
 

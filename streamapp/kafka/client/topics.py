@@ -16,7 +16,12 @@ from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S, kafka_errors
 from streamapp.kafka.client.settings import KafkaSettings
 from streamapp.records import OUTPUTS, STATE, Snapshot, Status
 
-MAX_RECORD_BYTES = 16 * 2**20
+RESENT = "dead-letter.resent"
+"""The topic that remembers which dead letters have been sent again."""
+
+# The most that MSK Serverless and Confluent Cloud's smaller clusters allow.
+_RECORD_BYTES = 8 * 2**20
+_ENVELOPE_BYTES = 65_536
 _DAY_S = 86_400
 
 log = logging.getLogger(__name__)
@@ -31,6 +36,8 @@ class Layout:
     replication: int | None = None
     """None is the cluster's default."""
     retention_s: int = 7 * _DAY_S
+    snapshot_bytes: int = 0
+    """The pack's limit."""
 
 
 def partition_of(stream: str, partitions: int) -> int:
@@ -57,14 +64,18 @@ def output_topics(settings: KafkaSettings, layout: Layout) -> dict[str, dict[str
         settings.topic(record.topic): {
             "cleanup.policy": "delete",
             "retention.ms": str(retention_ms.get(record.topic, layout.retention_s * 1000)),
-            "max.message.bytes": str(MAX_RECORD_BYTES),
+            "max.message.bytes": str(max(_RECORD_BYTES, layout.snapshot_bytes + _ENVELOPE_BYTES)),
         }
         for record in OUTPUTS
         if record.topic not in settings.lacking
     }
-    # Only closed segments are compacted, so small ones keep old checkpoints from piling up.
-    topics[settings.topic(STATE)] = {"cleanup.policy": "compact", "segment.bytes": str(64 * 2**20)}
+    topics[settings.topic(Snapshot.topic)]["retention.bytes"] = "-1"
+    topics[settings.topic(STATE)] = {"cleanup.policy": "compact"}
     return topics
+
+
+def resent_topic(settings: KafkaSettings) -> dict[str, dict[str, str]]:
+    return {settings.topic(RESENT): {"cleanup.policy": "compact"}}
 
 
 def partition_counts(admin: AdminClient, topics: Iterable[str]) -> dict[str, int]:

@@ -23,6 +23,8 @@ async def commit(journal: Journal, partition: Partition) -> Cut:
             # 3. Produce the output records.
             log_offset = journal.publish(cut.records)
             # 4. Produce the state that they leave behind.
+            for stream in cut.forgotten:
+                journal.forget(stream)
             ingest = journal.write_blob("ingest", cut.ingest)
             streams = {stream: journal.write_stream(stream, own) for stream, own in cut.streams.items()}
             # 5. Wait for the offsets that Kafka gives to all of the above.

@@ -7,14 +7,15 @@ event. An event that Faust drops is simply asked for again.
 """
 
 import asyncio
-import ssl
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, Protocol
 
 import aiokafka
 import faust
+from aiokafka.abc import AbstractTokenProvider
+from aiokafka.client import ConnectionGroup
 from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 from aiokafka.errors import InvalidSessionTimeoutError, KafkaError, OffsetOutOfRangeError
 from faust.app import base
@@ -24,10 +25,14 @@ from faust.types import TP, ConsumerMessage
 from streamapp.errors import StreamappError
 from streamapp.kafka.client.reading import lost_input
 from streamapp.kafka.client.settings import KafkaSettings
+from streamapp.kafka.client.threads import in_thread
+from streamapp.kafka.client.tls import tls_context
+from streamapp.kafka.client.tokens import Tokens
 from streamapp.kafka.worker.inbox import Fetched, Want
 
 _MAX_RECORDS = 2000
 _IDLE_POLL_S = 0.1
+_RECONNECT_S = 0.5
 _CONTACT_S = 5.0
 """A partition's end counts as known for this long after the broker last reported it."""
 
@@ -130,7 +135,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
 
     def _create_worker_consumer(self, transport: Any) -> aiokafka.AIOKafkaConsumer:
         settings, session_ms = self.app.settings, int(self.app.conf.broker_session_timeout * 1000)
-        return aiokafka.AIOKafkaConsumer(
+        consumer = aiokafka.AIOKafkaConsumer(
             bootstrap_servers=[address.strip() for address in settings.broker.split(",")],
             client_id="streamapp",
             group_id=settings.group,
@@ -142,12 +147,15 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=min(1000, session_ms // 4),
             rebalance_timeout_ms=60_000,
-            request_timeout_ms=max(65_000, 2 * session_ms),
+            # A join that has to wait for longer than this is simply asked for again.
+            request_timeout_ms=settings.answer_ms,
             # A worker without partitions never polls, and must stay in the group to stand by.
             max_poll_interval_ms=2**31 - 1,
             fetch_max_wait_ms=int(_IDLE_POLL_S * 1000),
-            **_security_options(settings.security),
+            **_security_options(settings),
         )
+        consumer._client._get_conn = _Connector(consumer._client)
+        return consumer
 
     @property
     def has_started(self) -> bool:
@@ -216,17 +224,54 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         await asyncio.wait([self._report], timeout=1)
 
 
-def _security_options(security: Mapping[str, str]) -> dict[str, Any]:
+class _Connector:
+    """Stands in for aiokafka's way to a connection, so that a frozen broker holds up no other.
+
+    aiokafka makes one connection at a time, and each attempt at such a broker lasts the whole timeout.
+    Here they are made side by side, and one that is made again is waited for only briefly.
+    """
+
+    def __init__(self, client: Any) -> None:
+        self._client, self._connect = client, client._get_conn
+        self._attempts: dict[tuple[object, int], tuple[asyncio.Task[Any], float]] = {}
+        client._get_conn_lock_value = nullcontext()
+
+    async def __call__(self, node_id: object, *, group: int = ConnectionGroup.DEFAULT) -> Any:
+        if (connection := self._client._conns.get(key := (node_id, group))) and connection.connected():
+            return connection
+        if key not in self._attempts or self._attempts[key][0].done():
+            patience_s = _RECONNECT_S if key in self._attempts else self._client._request_timeout_ms / 1000
+            task = asyncio.create_task(self._connect(node_id, group=group))
+            self._attempts[key] = task, time.monotonic() + patience_s
+        task, deadline = self._attempts[key]
+        await asyncio.wait([task], timeout=max(deadline - time.monotonic(), _IDLE_POLL_S))
+        if task.done():
+            return task.result()
+        self._client.force_metadata_update()
+        return None
+
+
+class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens = tokens
+
+    async def token(self) -> str:
+        return (await in_thread(self._tokens.or_the_last))[0]
+
+    def extensions(self) -> dict[str, str]:
+        return self._tokens.extensions
+
+
+def _security_options(settings: KafkaSettings) -> dict[str, Any]:
     """aiokafka's spelling of librdkafka's properties."""
+    security = settings.security
     protocol = security.get("security.protocol", "PLAINTEXT")
     options: dict[str, Any] = {"security_protocol": protocol}
     if "SASL" in protocol:
         options["sasl_mechanism"] = security["sasl.mechanism"]
-        options["sasl_plain_username"] = security["sasl.username"]
-        options["sasl_plain_password"] = security["sasl.password"]
+        options["sasl_plain_username"] = security.get("sasl.username")
+        options["sasl_plain_password"] = security.get("sasl.password")
+        options["sasl_oauth_token_provider"] = settings.tokens and _TokenProvider(settings.tokens)
     if "SSL" in protocol:
-        options["ssl_context"] = context = ssl.create_default_context(cafile=security.get("ssl.ca.location"))
-        if certificate := security.get("ssl.certificate.location"):
-            key, password = security.get("ssl.key.location"), security.get("ssl.key.password", "")
-            context.load_cert_chain(certificate, key, password)
+        options["ssl_context"] = tls_context(security)
     return options

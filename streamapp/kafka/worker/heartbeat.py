@@ -1,5 +1,6 @@
 """The status topic: each stream as its worker sees it now."""
 
+import math
 import os
 import socket
 import time
@@ -14,6 +15,8 @@ from streamapp.kafka.worker.partition import Partition
 from streamapp.records import Status, record_id
 from streamapp.times import to_datetime
 
+_MOST_ODD = 20
+
 
 class Heartbeat:
     def __init__(self, pack: Pack, settings: KafkaSettings, partitions: int) -> None:
@@ -26,34 +29,29 @@ class Heartbeat:
         )
 
     def publish(self, partition: Partition) -> list[Status]:
-        watermarks = partition.ingest.watermarks()
-        if not watermarks and partition.number == self._home:
-            watermarks = {self._pack.name: None}  # Shows a worker that has yet to get a reading.
-        now = time.time()
-        statuses = [
-            Status(
-                id=record_id("status", stream, self._worker, int(now * 1000)),
-                stream=stream,
-                worker=self._worker,
-                time=to_datetime(now),
-                watermark=None if watermark is None else to_datetime(watermark),
-                lag={source: inbox.lag for source, inbox in partition.inboxes.items()},
-                stale=self._stale(partition, stream),
-                simulated=self._pack.simulated,
-            )
-            for stream, watermark in watermarks.items()
-        ]
+        streams = list(partition.ingest.streams)
+        if not streams and partition.number == self._home:
+            streams = [self._pack.name]  # Shows a worker that has yet to get a reading.
+        statuses = [self._status(partition, stream, time.time()) for stream in streams]
         with suppress(BufferError, KafkaException):
             for status in statuses:
                 self._producer.produce(self._topic, status.to_json(), status.key().encode())
             self._producer.poll(0)
         return statuses
 
-    def _stale(self, partition: Partition, stream: str) -> list[str]:
-        if not (learner := partition.learners.get(stream)):
-            return []
-        # When every source stops, no snapshot comes to say so.
-        window = self._pack.window
-        if time.monotonic() - learner.learned_at > window.size + window.lateness + window.quiet_after:
-            return [name for name, source in self._pack.sources.items() if not source.often_silent]
-        return learner.stale
+    def _status(self, partition: Partition, stream: str, now: float) -> Status:
+        windows = partition.ingest.streams.get(stream)
+        closed = windows and math.isfinite(windows.closed_until)
+        odd = windows.odd_clocks() if windows else {}
+        return Status(
+            id=record_id("status", stream, self._worker, int(now * 1000)),
+            stream=stream,
+            worker=self._worker,
+            time=to_datetime(now),
+            watermark=to_datetime(windows.closed_until) if windows and closed else None,
+            lag={source: inbox.lag for source, inbox in partition.inboxes.items()},
+            stale=windows.stale(now) if windows else [],
+            simulated=self._pack.simulated,
+            waiting=[source for source in self._pack.sources if not (windows and source in windows.heard)],
+            odd_clocks={source: keys[:_MOST_ODD] for source, keys in odd.items() if keys},
+        )

@@ -1,7 +1,7 @@
 """The worker's Prometheus metrics."""
 
 from collections import Counter as Tally
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import get_args
 from weakref import WeakKeyDictionary
 
@@ -10,14 +10,16 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from streamapp.kafka.checkpoints.stream_learner import StreamLearner
-from streamapp.kafka.worker.partition import Cut, Partition
+from streamapp.kafka.worker.owner import Owner
+from streamapp.kafka.worker.partition import Cut
 from streamapp.records import Cause, DeadLetter, Snapshot, Status
 
 _GAUGES = {
-    "partition_ready": ("1 once the partition is recovered.", ["partition"]),
+    "partition_ready": ("1 while the partition is recovered, and Kafka answers for it.", ["partition"]),
     "input_lag_messages": ("Input offsets not yet windowed.", ["partition", "source"]),
     "watermark_timestamp_seconds": ("Every window that ends by this event time is closed.", ["stream"]),
     "source_stale": ("1 if the source should have had something to say, and had not.", ["stream", "source"]),
+    "odd_clocks": ("Entities whose clocks disagree with the rest, up to 20.", ["stream", "source"]),
     "episode_open": ("1 during a drift episode.", ["stream"]),
     "drift_significance": ("The significance of the last window.", ["stream"]),
     "macro_f1": ("Running macro F1 of the forecasts.", ["stream", "horizon_s"]),
@@ -64,16 +66,16 @@ class Metrics(Collector):
         for labels, count in published.items():
             self._records.labels(*labels).inc(count)
 
-    def observe(self, partitions: Mapping[int, Partition | None], statuses: list[Status]) -> None:
+    def observe(self, owners: Collection[Owner], statuses: list[Status]) -> None:
         gauges = {
             name: GaugeMetricFamily(f"streamapp_{name}", text, labels=labels)
             for name, (text, labels) in _GAUGES.items()
         }
-        for name, labels, value in _samples(partitions, statuses):
+        for name, labels, value in _samples(owners, statuses):
             if value is not None:
                 gauges[name].add_metric(labels, value)
         self._gauges = list(gauges.values())
-        for partition in filter(None, partitions.values()):
+        for partition in filter(None, (owner.partition for owner in owners)):
             self._add_seconds(partition, {"ingest": partition.ingest_seconds})
             for learner in partition.learners.values():
                 self._add_seconds(learner, learner.pipeline.seconds)
@@ -88,12 +90,12 @@ class Metrics(Collector):
         return Counter(f"streamapp_{name}", text, labels, registry=self.registry)
 
 
-def _samples(partitions: Mapping[int, Partition | None], statuses: list[Status]) -> Iterator[_Sample]:
-    for number, partition in partitions.items():
-        yield "partition_ready", [str(number)], partition is not None
-        if partition:
+def _samples(owners: Iterable[Owner], statuses: list[Status]) -> Iterator[_Sample]:
+    for owner in owners:
+        yield "partition_ready", [str(owner.number)], owner.ready
+        if partition := owner.partition:
             for source, inbox in partition.inboxes.items():
-                yield "input_lag_messages", [str(number), source], inbox.lag
+                yield "input_lag_messages", [str(owner.number), source], inbox.lag
             for stream, learner in partition.learners.items():
                 yield from _learner_samples(stream, learner)
     for status in statuses:
@@ -101,6 +103,7 @@ def _samples(partitions: Mapping[int, Partition | None], statuses: list[Status])
             yield "watermark_timestamp_seconds", [status.stream], status.watermark.timestamp()
         for source in status.lag:
             yield "source_stale", [status.stream, source], source in status.stale
+            yield "odd_clocks", [status.stream, source], len(status.odd_clocks.get(source, ()))
 
 
 def _learner_samples(stream: str, learner: StreamLearner) -> Iterator[_Sample]:

@@ -17,12 +17,12 @@ log = logging.getLogger(__name__)
 # Longer than a heartbeat, so that a fenced worker hears that it lost the partition before it fences back.
 _RETRY_S = 3.0
 _LOOK_EVERY_S = 0.05
+_READY_S = 15.0
+_TOO_LARGE = {KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE}
 _PERMANENT = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
-    KafkaError.MSG_SIZE_TOO_LARGE,
-    KafkaError.RECORD_LIST_TOO_LARGE,
     KafkaError.INVALID_RECORD,
 }
 
@@ -43,6 +43,11 @@ class Owner:
         self._leaving = False
         self._wake = asyncio.Event()
         self.task = asyncio.create_task(self._hold())
+
+    @property
+    def ready(self) -> bool:
+        """Recovered, and neither reading nor committing has lately been kept waiting by Kafka."""
+        return bool(self.partition) and self.in_contact and time.monotonic() - self.progressed_at < _READY_S
 
     def commit_if_due(self) -> None:
         if self.partition and not self._committing and self.partition.check_commit_due():
@@ -76,6 +81,11 @@ class Owner:
                 await self._keep_committing(partition, commit)
             except KafkaException as exception:
                 error = exception.args[0]
+                if error.code() in _TOO_LARGE:
+                    raise StreamappError(
+                        f"partition {self.number}: a record is too large for its topic. Raise the output "
+                        "topics' max.message.bytes, or lower limits.snapshot_bytes in the pack"
+                    ) from exception
                 if error.code() in _PERMANENT:
                     raise StreamappError(f"partition {self.number}: {error.str()}") from exception
                 log.warning("Partition %d goes back to its last commit: %s", self.number, error.str())

@@ -1,5 +1,6 @@
 """The work of one partition number, in memory. It does no I/O."""
 
+import logging
 import math
 import time
 from collections import deque
@@ -16,6 +17,8 @@ from streamapp.records import DeadLetter, Origin, Record, Snapshot
 from streamapp.state import encode_state
 from streamapp.state.versions import save_stage
 from streamapp.windowing import Ingest
+
+log = logging.getLogger(__name__)
 
 MAX_LEAD = 4
 """A source this many windows ahead of the slowest is left unread in Kafka."""
@@ -38,6 +41,7 @@ class Cut(NamedTuple):
     offsets: dict[str, int]
     ingest: bytes
     streams: dict[str, Unwritten]
+    forgotten: list[str]
 
 
 class Partition:
@@ -56,6 +60,7 @@ class Partition:
         self.partitions = partitions
         self._outbox: list[Record] = []
         self._outbox_kb = 0  # Roughly: one for each record, and the bytes of dead letters.
+        self._forgotten: list[str] = []
         self._cut_offsets: dict[str, int] = {}
         self._cut_at = 0.0
         self._cut_cost_s = 0.0
@@ -115,8 +120,9 @@ class Partition:
             offsets=self._offsets(),
             ingest=encode_state({"windows": save_stage(self.ingest), "published": published}),
             streams={stream: learner.take_unwritten() for stream, learner in self.learners.items()},
+            forgotten=self._forgotten,
         )
-        self._outbox, self._outbox_kb, self.commit_due = [], 0, False
+        self._outbox, self._outbox_kb, self._forgotten, self.commit_due = [], 0, [], False
         self._cut_offsets, self._cut_at = cut.offsets, time.monotonic()
         self._cut_cost_s = self._cut_at - started
         return cut
@@ -159,6 +165,10 @@ class Partition:
                 self._outbox_kb += 1 + len(record.payload) // 1024
             else:
                 self.closed.append(record)
+        while self.ingest.forgotten:
+            self._forgotten.append(stream := self.ingest.forgotten.pop())
+            self.learners.pop(stream, None)
+            log.warning("Stream %s has long been silent, and gives its place to a new one", stream)
 
     def _check_stream(self, stream: str) -> str | None:
         home = partition_of(stream, self.partitions)

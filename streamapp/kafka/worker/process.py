@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import signal
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -14,15 +15,20 @@ from faust.types import TP
 
 from streamapp.domains.domain import Domain
 from streamapp.errors import StreamappError
+from streamapp.kafka.client.cluster import OutageError
+from streamapp.kafka.client.permissions import kafka_works
 from streamapp.kafka.client.settings import KafkaSettings
+from streamapp.kafka.client.threads import in_thread
 from streamapp.kafka.worker.agents import add_agents
 from streamapp.kafka.worker.committing import Committer
 from streamapp.kafka.worker.faust_overrides import App
 from streamapp.kafka.worker.heartbeat import Heartbeat
 from streamapp.kafka.worker.inbox import Want
 from streamapp.kafka.worker.metrics import Metrics
+from streamapp.kafka.worker.notices import Notices
 from streamapp.kafka.worker.owner import Owner, Recover
-from streamapp.kafka.worker.partition import Partition
+from streamapp.kafka.worker.partition import Cut, Partition
+from streamapp.records import STATE
 
 log = logging.getLogger(__name__)
 
@@ -49,9 +55,10 @@ class FaustWorker:
         recover: Recover,
         timeouts: Timeouts,
         sources: Iterable[str],
+        metrics: Metrics | None = None,
     ) -> None:
         """`sources` are those of the pack whose topics are read."""
-        self.metrics = Metrics(domain.pack.sources)
+        self.metrics, self._notices = metrics or Metrics(domain.pack.sources), Notices()
         self._domain, self._settings, self._partitions, self._recover = domain, settings, partitions, recover
         self._timeouts = timeouts
         self._topics = [settings.topic(source) for source in sources]
@@ -60,14 +67,24 @@ class FaustWorker:
         self._untaken: set[int] = set()
         self._all_taken = asyncio.Event()
         self._started_at = self._reported_at = time.monotonic()
+        self._outage_at = -math.inf
         self._stopping = False
         self._failure: BaseException | None = None
 
     def run(self) -> None:
         """Until stop(), SIGTERM or Ctrl-C. Raises what made it fail, if anything did."""
-        asyncio.run(self._run())
+        # Not the event loop's own handlers, which Windows lacks.
+        handlers = {
+            number: signal.signal(number, self._on_signal) for number in (signal.SIGTERM, signal.SIGINT)
+        }
+        try:
+            asyncio.run(self._run())
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
         if isinstance(self._failure, KafkaError):
-            raise StreamappError(f"Kafka at {self._settings.broker}: {self._failure}") from self._failure
+            kind = OutageError if self._failure.retriable else StreamappError
+            raise kind(f"Kafka at {self._settings.broker}: {self._failure}") from self._failure
         if self._failure:
             raise self._failure
 
@@ -87,16 +104,11 @@ class FaustWorker:
         return {TP(topic, o.number): offset for o in owners for topic, offset in o.offsets.items()}
 
     def unhealthy(self) -> str | None:
-        """Why the worker should be restarted, if it should."""
-        since = time.monotonic() - self._timeouts.stall_s
-        if self._reported_at < since:
-            return f"the event loop has been stuck for over {self._timeouts.stall_s:g} s"
-        if self._generation is None and self._started_at < since - self._timeouts.session_s:
-            return "the consumer group has not let this worker in"
-        for owner in list(self._owners.values()):
-            if owner.progressed_at < since:
-                return f"partition {owner.number} has made no progress for over {self._timeouts.stall_s:g} s"
-        return None
+        """Why the worker should be restarted, if it should. That would mend nothing while Kafka is down."""
+        stall_s = self._timeouts.stall_s
+        if self._reported_at < time.monotonic() - stall_s:
+            return f"the event loop has been stuck for over {stall_s:g} s"
+        return self._stalled(stall_s) if self._outage_at < time.monotonic() - stall_s else None
 
     def unready(self) -> str | None:
         if self._stopping:
@@ -106,7 +118,7 @@ class FaustWorker:
         for owner in list(self._owners.values()):
             if not owner.partition:
                 return f"recovering partition {owner.number}"
-            if not owner.in_contact:
+            if not owner.ready:
                 return f"no recent answer from Kafka for partition {owner.number}"
         return self.unhealthy()
 
@@ -122,8 +134,6 @@ class FaustWorker:
         return wants, any(partition.busy for partition in partitions)
 
     async def _run(self) -> None:
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, self.stop)
         app = App(self._settings, self, self._timeouts.session_s)
         add_agents(app, self._topics, self._owners, self._on_taken)
 
@@ -131,7 +141,8 @@ class FaustWorker:
         async def on_assigned(sender: App, /, *arguments: Any, **_: Any) -> None:
             self._assign(arguments[0], app.consumer_generation_id)
 
-        tasks = [asyncio.create_task(app.start()), asyncio.create_task(self._keep_reporting(app))]
+        work = app.start(), self._keep_reporting(app), self._watch_for_outages()
+        tasks = [asyncio.create_task(one) for one in work]
         for task in tasks:
             task.add_done_callback(self._fail_if_failed)
         while not self._stopping:
@@ -159,7 +170,7 @@ class FaustWorker:
         self._generation = generation
         log.info("Assigned partitions: %s", ", ".join(map(str, sorted(numbers))) or "none; standing by")
         for number in numbers - self._owners.keys():
-            self._owners[number] = Owner(number, self._recover_counted, self.metrics.count)
+            self._owners[number] = Owner(number, self._recover_counted, self._on_commit)
             self._owners[number].task.add_done_callback(self._fail_if_failed)
 
     async def _recover_counted(
@@ -189,12 +200,44 @@ class FaustWorker:
         heartbeat = Heartbeat(self._domain.pack, self._settings, self._partitions)
         while True:
             self._reported_at = time.monotonic()
-            partitions = {number: owner.partition for number, owner in self._owners.items()}
-            statuses = [s for p in partitions.values() if p for s in heartbeat.publish(p)]
-            self.metrics.observe(partitions, statuses)
+            owners = list(self._owners.values())
+            statuses = [s for owner in owners if owner.partition for s in heartbeat.publish(owner.partition)]
+            self.metrics.observe(owners, statuses)
+            self._notices.tell(statuses)
             await app.raise_group_errors()
             await self._report_offsets(app)
             await asyncio.sleep(_REPORT_EVERY_S)
+
+    async def _watch_for_outages(self) -> None:
+        """Once work stalls, new clients try Kafka. If they fail too, the fault is not this worker's."""
+        patience_s = self._timeouts.stall_s / 4
+        while not self._settings.in_memory:
+            await asyncio.sleep(min(patience_s, _REPORT_EVERY_S))
+            if self._stalled(patience_s):
+                topics = [*self._topics, self._settings.topic(STATE)]
+                trial = asyncio.create_task(
+                    in_thread(kafka_works, self._settings, topics, list(self._owners))
+                )
+                while not (await asyncio.wait([trial], timeout=patience_s))[0]:
+                    self._outage_at = time.monotonic()
+                if not trial.result():
+                    self._outage_at = time.monotonic()
+
+    def _stalled(self, seconds: float) -> str | None:
+        since = time.monotonic() - seconds
+        if self._generation is None and self._started_at < since - self._timeouts.session_s:
+            return "the consumer group has not let this worker in"
+        for owner in list(self._owners.values()):
+            if owner.progressed_at < since:
+                return f"partition {owner.number} has made no progress for over {seconds:g} s"
+        return None
+
+    def _on_signal(self, *_: object) -> None:
+        self.stop()
+
+    def _on_commit(self, cut: Cut, seconds: float) -> None:
+        self.metrics.count(cut, seconds)
+        self._notices.count(cut.records)
 
     async def _report_offsets(self, app: App) -> None:
         if offsets := self.committed_offsets():

@@ -160,7 +160,7 @@ class Recovery:
 
     async def _replay(self, start: int, end: int) -> None:
         """Learns from published snapshots, and publishes nothing."""
-        snapshots = self._journal.read_snapshots(start, end)
+        snapshots = self._journal.read_snapshots(start, end, self._journal.streams)
         while batch := await in_thread(lambda: list(islice(snapshots, 50))):
             for snapshot in batch:
                 self._partition.learn(snapshot, publish=False)

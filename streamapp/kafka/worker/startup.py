@@ -10,8 +10,10 @@ from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType  # t
 from streamapp.domains.domain import Domain
 from streamapp.errors import StreamappError
 from streamapp.kafka.client.cluster import REQUEST_TIMEOUT_S, connect, kafka_errors
+from streamapp.kafka.client.hazards import hazards
 from streamapp.kafka.client.permissions import check_worker_permissions, topic_problem
 from streamapp.kafka.client.settings import KafkaSettings
+from streamapp.kafka.client.tls import check_tls
 from streamapp.kafka.client.topics import (
     Layout,
     create_all,
@@ -20,6 +22,7 @@ from streamapp.kafka.client.topics import (
     partition_counts,
 )
 from streamapp.kafka.worker.committing import Committer
+from streamapp.kafka.worker.metrics import Metrics
 from streamapp.kafka.worker.partition import Partition
 from streamapp.kafka.worker.process import FaustWorker, Timeouts
 from streamapp.kafka.worker.recovery import Recovery, StartOptions
@@ -36,10 +39,13 @@ def prepare_worker(
     start: StartOptions,
     timeouts: Timeouts,
     create_topics: bool = True,
+    metrics: Metrics | None = None,
 ) -> FaustWorker:
     """Raises StreamappError for anything about the cluster that would make the worker fail later."""
     check_learning(domain)
     admin, pack = connect(settings), domain.pack
+    layout = replace(layout, snapshot_bytes=pack.limits.snapshot_bytes)
+    check_tls(settings)
     needed = [name for name in pack.sources if name not in pack.known_ahead]
     essential = replace(settings, lacking=frozenset([Shift.topic]))
     with kafka_errors("cannot check the cluster"):
@@ -64,11 +70,13 @@ def prepare_worker(
         check_worker_permissions(admin, essential, needed)
         _check_recovery_topic(admin, settings.topic(STATE), partitions, "compact")
         _check_recovery_topic(admin, settings.topic(Snapshot.topic), partitions, "delete")
+        for hazard in hazards(admin, settings, sources, pack.limits.snapshot_bytes):
+            log.warning("The topic %s", hazard)
 
     async def recover(number: int, on_progress: Callable[[], None]) -> tuple[Partition, Committer]:
         return await Recovery(domain, settings, start, number, partitions, on_progress).run(sources)
 
-    return FaustWorker(domain, settings, partitions, recover, timeouts, sources)
+    return FaustWorker(domain, settings, partitions, recover, timeouts, sources, metrics)
 
 
 def _check_recovery_topic(admin: AdminClient, topic: str, partitions: int, policy: str) -> None:

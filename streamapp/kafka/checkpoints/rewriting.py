@@ -1,0 +1,96 @@
+"""Changes a running deployment's state from outside: the slow work first, then one short transaction."""
+
+import time
+from collections.abc import Callable, Iterator
+from itertools import count
+
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient
+
+from streamapp.domains.domain import Domain
+from streamapp.errors import StreamappError
+from streamapp.kafka.checkpoints.journal import Journal
+from streamapp.kafka.checkpoints.manifest import DamagedError, Manifest, Position
+from streamapp.kafka.checkpoints.state_log import StateLog
+from streamapp.kafka.checkpoints.stream_learner import NewCheckpoint, Unwritten
+from streamapp.kafka.client.settings import KafkaSettings
+from streamapp.kafka.client.topics import partition_counts
+from streamapp.pipeline import Pipeline
+from streamapp.records import STATE
+from streamapp.state import encode_state
+from streamapp.times import to_iso, to_seconds
+
+_ATTEMPTS = 5
+
+
+def partitions(
+    domain: Domain, settings: KafkaSettings, admin: AdminClient
+) -> Iterator[tuple[StateLog, Manifest]]:
+    topic = settings.topic(STATE)
+    for number in count():
+        log = StateLog(domain, settings, admin, number)
+        try:
+            manifest = log.read_manifest() if partition_counts(admin, [topic]) else None
+        except DamagedError as error:
+            raise StreamappError(f"partition {number} of {topic} is damaged: {error}") from None
+        if not manifest:
+            raise StreamappError(
+                f"partition {number} of {topic} holds no state; has a worker run under this --prefix?"
+            )
+        yield log, manifest
+        if number + 1 == manifest.partitions:
+            return
+
+
+def check_upgraded(manifest: Manifest) -> None:
+    if manifest.version == 1:
+        raise StreamappError(
+            "the deployment's state is that of release 0.1; start a worker of this release first"
+        )
+
+
+def learn_again(
+    pipeline: Pipeline,
+    stream: str,
+    offset: int,
+    log: StateLog,
+    manifest: Manifest,
+    say: Callable[[str], None],
+) -> Unwritten:
+    """Takes a pipeline through the stream's snapshots from an offset on, to its published position."""
+    published, last = manifest.streams[stream].position, pipeline.last_window
+    start, learned = encode_state(pipeline.state()), 0
+    for snapshot in log.read_snapshots(offset, manifest.log_offset, manifest.streams):
+        if snapshot.stream == stream and not pipeline.has_learned(snapshot):
+            window = to_seconds(snapshot.window_start)
+            if not learned and last is not None and window > last + snapshot.window_s:
+                say(f"There is no snapshot between {to_iso(last)} and {to_iso(window)}.")
+            pipeline.process(snapshot)
+            learned += 1
+    say(f"Stream {stream} has learned again from {learned:,} snapshots.")
+    reached = Position(published.windows, pipeline.last_window)
+    if not pipeline.restorable:
+        # A plug-in model between two refits cannot be saved, so the worker must learn them too.
+        return Unwritten(
+            reached, NewCheckpoint(Position(published.windows - learned, last), start, offset), True
+        )
+    return Unwritten(
+        reached, NewCheckpoint(reached, encode_state(pipeline.state()), manifest.log_offset), True
+    )
+
+
+def rewrite(open_journal: Callable[[], Journal], change: Callable[[Journal, Manifest], Manifest]) -> None:
+    """Fences the worker, which then recovers from the new manifest. It may fence us back first."""
+    for attempt in count(1):
+        try:
+            journal = open_journal()
+            manifest = journal.read_manifest()
+            assert manifest
+            journal.continue_from(manifest.streams, manifest.log_offset)
+            with journal.transaction():
+                journal.write_manifest(change(journal, manifest))
+            return
+        except KafkaException:
+            if attempt == _ATTEMPTS:
+                raise
+            time.sleep(attempt)
