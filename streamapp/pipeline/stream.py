@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from streamapp.domains.domain import Domain
 from streamapp.drift import DriftMonitor, Verdict, readable_clash
@@ -18,6 +17,7 @@ from streamapp.errors import StreamappError
 from streamapp.facts import Type
 from streamapp.learning import Forecaster
 from streamapp.learning.embedding.batches import Batch
+from streamapp.pipeline.runtime import undisturbed
 from streamapp.pipeline.unsettled import UNSETTLED, Mark, Unsettled, still_ahead
 from streamapp.reasoning import Materialisation
 from streamapp.records import (
@@ -66,7 +66,7 @@ class Pipeline:
 
     def __init__(self, domain: Domain, stream: str) -> None:
         self._domain, self._stream = domain, stream
-        self._threads, self._unsettled = ThreadpoolController(), Unsettled(domain.pack, stream)
+        self._unsettled = Unsettled(domain.pack, stream)
         self._make_stages()
         self.entailed: Counter[str] = Counter()
         """How often each class was entailed, since this object was made."""
@@ -144,7 +144,7 @@ class Pipeline:
             raise StreamappError(
                 f"this release does not know the saved stage {min(unknown)}; upgrade streamapp"
             )
-        with self._threads.limit(limits=1):
+        with undisturbed():
             outcomes = [
                 open_stage(stage, saved[stage.format.name], stage.format.name in migrated, rebuild)
                 for stage in self._stages
@@ -187,25 +187,24 @@ class Pipeline:
         if self._unsettled.needs_mark(last) and self.forecaster.restorable:
             self._unsettled.marks.append(Mark(last, encode_state(self._stage_states())))
         self._unsettled.add(snapshot)
-        # More threads are far slower on matrices this small, and would change the last bits of sums.
-        with self._threads.limit(limits=1):
+        with undisturbed():
             lifted, closure, outlook, verdict, shifts, batch = self.prepare(snapshot)
             with self._timed("learn"):
                 step = self.forecaster.step(batch, outlook)
-        scores = Scores(
-            id=record_id("scores", self._stream, lifted.window_start),
-            stream=self._stream,
-            window_start=snapshot.window_start,
-            observed=step.observed,
-            horizons=step.horizons,
-            significance=verdict.significance,
-            stale=snapshot.stale,
-            contradictions=[
-                readable_clash(explanation, self._domain.ontology)
-                for explanation in closure.contradictions[:MAX_CONTRADICTIONS]
-            ],
-        )
-        self._briefing.complete(scores, snapshot, outlook)
+            scores = Scores(
+                id=record_id("scores", self._stream, lifted.window_start),
+                stream=self._stream,
+                window_start=snapshot.window_start,
+                observed=step.observed,
+                horizons=step.horizons,
+                significance=verdict.significance,
+                stale=snapshot.stale,
+                contradictions=[
+                    readable_clash(explanation, self._domain.ontology)
+                    for explanation in closure.contradictions[:MAX_CONTRADICTIONS]
+                ],
+            )
+            self._briefing.complete(scores, snapshot, outlook)
         return _Learned(verdict.records, shifts, step.predictions, scores)
 
     def _amend(self, snapshot: Snapshot) -> tuple[list[Correction], list[Prediction], list[Shift]]:

@@ -41,7 +41,7 @@ def notify(
 ) -> None:
     """Send episodes, shifts and forecast warnings to a webhook, to chat or by email."""
     from streamapp.domains import load_pack
-    from streamapp.kafka.client.cluster import connect
+    from streamapp.kafka.client.cluster import wait_for_cluster
     from streamapp.kafka.client.probes import serve_probes
     from streamapp.notify import dry_run as rehearsal
     from streamapp.notify.rules import load_rules
@@ -58,7 +58,7 @@ def notify(
     log_to_stderr()
     settings = kafka_settings(pack.name, pack.sources, broker, prefix, topic, kafka_config)
     notifier = Notifier(pack, loaded, settings, os.environ)
-    connect(settings)
     # A thread that fails ends the process, so one that answers is healthy.
     with serve_probes(notifier.registry, lambda: None, notifier.unready, metrics_host, metrics_port):
+        wait_for_cluster(settings)
         notifier.run(stop_on_signal())

@@ -1,5 +1,6 @@
 """First contact with a cluster, and its failures in one readable line."""
 
+import logging
 import re
 import time
 from collections.abc import Iterator
@@ -60,6 +61,17 @@ def connect(settings: KafkaSettings, timeout: float = CONNECT_TIMEOUT_S) -> Admi
                 f"cannot reach Kafka at {settings.broker}: {causes[-1] if causes else 'no answer'}"
             )
         wait += 1
+
+
+def wait_for_cluster(settings: KafkaSettings) -> None:
+    """For a service, which a restart would bring no nearer to Kafka. A refused login is still raised."""
+    while True:
+        try:
+            connect(settings)
+        except OutageError as error:
+            logging.getLogger(__name__).warning("Waiting for Kafka: %s", error)
+        else:
+            return
 
 
 def cluster_id(admin: AdminClient) -> str:
