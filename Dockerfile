@@ -11,6 +11,8 @@ COPY --from=build /opt/streamapp /opt/streamapp
 # A new volume mounted on /data takes over the folder's owner.
 RUN useradd --uid 10001 --no-create-home streamapp && install -d -o streamapp -g streamapp /data
 ENV PATH=/opt/streamapp/bin:$PATH PYTHONUNBUFFERED=1
+# Numba compiles for the processor that it finds, and needs a folder to keep the result in.
+ENV NUMBA_CACHE_DIR=/tmp/numba
 # By number, so that Kubernetes can tell that it is not root.
 USER 10001
 WORKDIR /data

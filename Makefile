@@ -27,6 +27,7 @@ install: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --requirement requirements-dev.txt --editable .
+	$(BIN)/python -c 'import streamapp.pipeline, streamapp.compiled as c; c.load_kernels()'
 	@touch $@
 
 schemas:

@@ -61,7 +61,7 @@ services:
     stop_grace_period: 45s
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/healthz')"]
-      start_period: 1m
+      start_period: 3m
 
   # No token, as the port is published on loopback only. Set one before you publish it more widely.
   dashboard:

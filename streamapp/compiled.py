@@ -1,14 +1,20 @@
 """Loops that Numba compiles, where many small NumPy calls would cost far more than their arithmetic.
 
-A kernel is compiled once, for the types in its annotations, and kept on disk. So no pack and no window
-ever waits for a compiler again. Nothing is reordered or approximated, and results are the same in every run.
+A kernel is compiled once, for the types in its annotations, and kept on disk, so no pack and no window waits
+for a compiler again. No sum is reordered, and results are the same in every run.
 
 A kernel may use only the constants and helpers of its own file, as Numba watches no other for changes.
 It does not check indices. To find a wrong one, or to use a debugger, set NUMBA_DISABLE_JIT=1.
 """
 
-from collections.abc import Callable
-from functools import cache, wraps
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from functools import wraps
+from subprocess import DEVNULL, Popen
 from typing import Annotated, Any, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -22,6 +28,7 @@ Doubles1: TypeAlias = Annotated[_Floats, "float64[:]"]
 Doubles2: TypeAlias = Annotated[_Floats, "float64[:, :]"]
 Doubles3: TypeAlias = Annotated[_Floats, "float64[:, :, :]"]
 Doubles4: TypeAlias = Annotated[_Floats, "float64[:, :, :, :]"]
+Singles1: TypeAlias = Annotated[_Floats, "float32[:]"]
 Singles2: TypeAlias = Annotated[_Floats, "float32[:, :]"]
 Singles3: TypeAlias = Annotated[_Floats, "float32[:, :, :]"]
 Singles4: TypeAlias = Annotated[_Floats, "float32[:, :, :, :]"]
@@ -41,26 +48,25 @@ PackedBytes3: TypeAlias = Annotated[_Ints, "uint8[:, :, ::1]"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SCALARS = {float: "float64", int: "int64", bool: "boolean"}
-_loaders: list[Callable[[], object]] = []
+_MOST_COMPILERS = 4
+_kernels: list[Callable[..., Any]] = []
 _unregistered: list[Callable[..., Any]] = []
+_loaded: dict[Callable[..., Any], Callable[..., Any]] = {}
+
+log = logging.getLogger(__name__)
+
+
+class _NotKeptError(Exception):
+    """A kernel would have to be compiled."""
 
 
 def kernel(function: Function) -> Function:
-    """Runs a function as machine code. It takes its arguments by position.
-
-    >>> def total(values: Doubles1, start: float) -> float:
-    ...     for value in values:
-    ...         start += value
-    ...     return start
-    >>> print(kernel(total)(np.arange(4.0), 10))
-    16.0
-    """
-    load = cache(lambda: _compile(function))
-    _loaders.append(load)
+    """Runs a function as machine code. It takes its arguments by position."""
+    _kernels.append(function)
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        return load()(*arguments)
+        return (_loaded.get(function) or _load(function))(*arguments)
 
     return cast(Function, call)
 
@@ -73,23 +79,69 @@ def helper(function: Function) -> Function:
 
 def load_kernels() -> None:
     """Readies all that have been imported, so that the first window is as quick as any other."""
-    for load in _loaders:
-        load()
+    missing = [function for function in _kernels if function not in _loaded and not _load_if_kept(function)]
+    if not missing:
+        return
+    log.warning("Compiling for this machine, which takes up to a minute the first time")
+    if _can_keep(missing[0]):
+        _compile_elsewhere(list(dict.fromkeys(function.__module__ for function in missing)))
+    for function in missing:
+        _load(function)
 
 
-def _compile(function: Callable[..., Any]) -> Any:
-    # Commands that run no pipeline are spared this import.
+def compile_modules(names: Sequence[str]) -> None:
+    for name in names:
+        importlib.import_module(name)
+    for function in _kernels:
+        if function.__module__ in names:
+            _load(function)
+
+
+def _compile_elsewhere(modules: list[str]) -> None:
+    """Several processes are done sooner, and the compiler's 100 MB end with them. What fails is done here."""
+    count = min(os.cpu_count() or 1, _MOST_COMPILERS, len(modules))
+    script = (
+        f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as c; c.compile_modules(sys.argv[1:])"
+    )
+    with suppress(OSError), ExitStack() as running:
+        for first in range(count):
+            command = [sys.executable, "-c", script, *modules[first::count]]
+            running.enter_context(Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL))
+
+
+def _load_if_kept(function: Callable[..., Any]) -> bool:
+    class Refusal(_numba().core.event.Listener):  # type: ignore[misc]
+        def on_start(self, event: object) -> None:
+            raise _NotKeptError
+
+        def on_end(self, event: object) -> None: ...
+
+    with suppress(_NotKeptError), _numba().core.event.install_listener("numba:compile", Refusal()):
+        _load(function)
+    return function in _loaded
+
+
+def _load(function: Callable[..., Any]) -> Callable[..., Any]:
+    options = {"error_model": "numpy", "no_cfunc_wrapper": True}
+    while _unregistered:
+        _numba().extending.register_jitable(**options)(_unregistered.pop())
+    hints = [hint for name, hint in function.__annotations__.items() if name != "return"]
+    types = "".join(f"{_SCALARS.get(hint) or hint.__metadata__[0]}, " for hint in hints)
+    _loaded[function] = _numba().njit(f"({types})", cache=_can_keep(function), **options)(function)
+    return _loaded[function]
+
+
+def _can_keep(function: Callable[..., Any]) -> bool:
+    try:
+        _numba().njit(cache=True)(function)
+    except RuntimeError:  # no folder can be written to
+        return False
+    return True
+
+
+def _numba() -> Any:
+    """Commands that run no pipeline are spared this import."""
+    import numba.core.event
     import numba.extending
 
-    jit: Any = numba.njit
-    register: Any = numba.extending.register_jitable
-
-    while _unregistered:
-        register(error_model="numpy")(_unregistered.pop())
-    hints = [hint for name, hint in function.__annotations__.items() if name != "return"]
-    signature = "".join(f"{_SCALARS.get(hint) or hint.__metadata__[0]}, " for hint in hints)
-    options: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return jit(f"({signature})", cache=True, **options)(function)
-    except (RuntimeError, OSError):  # there is nowhere to keep it
-        return jit(f"({signature})", **options)(function)
+    return numba
