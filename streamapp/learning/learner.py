@@ -27,6 +27,7 @@ CIRCUMSTANCES = 3
 LATEST_VIEWS = 32
 CHUNK = 64
 """Entities that are forecast together. Their arrays fit the processor's cache."""
+GENERATORS = 32
 YOUNG_WINDOWS = 720
 UNPROVEN_SHARE = 0.05
 """A young stream's models are unproven while persistence has more than this share of the blend."""
@@ -97,6 +98,7 @@ class Learner(Stored):
         self._mixer, self.calibration = Mixer(task, settings.knee), Calibration(task.horizons)
         self.skill = Skill(len(task.horizons), task.levels)
         self._levels = np.arange(task.levels, dtype=np.float32)
+        self._generators: dict[int, Random] = {}
         self.steps = 0
         self.refit_due = 0
         self.waiting: dict[int, Waiting] = {}
@@ -106,7 +108,7 @@ class Learner(Stored):
 
         `nameable` gives, by entity, the entailments that may be reasons. Without it, there are no effects.
         """
-        random = np.random.default_rng([self._settings.seed, self.steps])
+        random = self._random()
         refitting = self.steps == self.refit_due
         if refitting:
             self.embedder.make_room(self.memory)
@@ -144,13 +146,20 @@ class Learner(Stored):
         if self._settings.model:
             self.refit_due = self.steps
 
+    def _random(self) -> Random:
+        """This step's own generator. Many at a time take a fraction as long to make."""
+        if self.steps not in self._generators:
+            steps = range(self.steps, self.steps + GENERATORS)
+            self._generators = {step: np.random.default_rng([self._settings.seed, step]) for step in steps}
+        return self._generators.pop(self.steps)
+
     def _labels(self, batch: Batch, probabilities: Floats, expected: Floats, shares: Floats) -> Ints:
         """Favouring rare levels pays only once the probabilities can be trusted."""
         settings = self._settings
         labels = self.skill.decide(probabilities, settings.decision, settings.warm_up)
-        young = (self.skill.windows < YOUNG_WINDOWS) & (shares[1] > UNPROVEN_SHARE)
-        if settings.decision == "likeliest" or not young.any():
+        if settings.decision == "likeliest" or min(self.skill.windows.tolist()) >= YOUNG_WINDOWS:
             return labels
+        young = (self.skill.windows < YOUNG_WINDOWS) & (shares[1] > UNPROVEN_SHARE)
         plain = plain_forecast(batch, self.task.columns, compress(expected, settings.knee))
         return np.where(young[:, None], self.embedder.cuts.searchsorted(plain), labels)
 
@@ -201,7 +210,7 @@ class Learner(Stored):
         if len(samples) <= CHUNK:
             return self._forecast(samples, nameable, shares)
         # Equal views that stand together share one search for their neighbours.
-        order, arrays = np.lexsort([samples["core"], *np.packbits(samples["bag"], axis=1).T]), list[Any]()
+        order, arrays = np.lexsort([*np.packbits(samples["bag"], axis=1).T, samples["core"]]), list[Any]()
         for start in range(0, len(order), CHUNK):
             places = order[start : start + CHUNK]
             chunk = samples.take(places)
@@ -256,7 +265,7 @@ class Learner(Stored):
         self.embedder.coarsen(kept := samples.take(places))
         rows = self.memory.admit(kept, entities, np.concatenate(released), random)
         places = places[: len(rows)]
-        labels, candidates = forecasts.labels[:, places], forecasts.candidates[:, places]
+        labels, candidates = forecasts.labels.take(places, 1), forecasts.candidates.take(places, 1)
         self.waiting[batch.window] = Waiting(
-            rows, labels.astype(np.int16), candidates.astype(np.float16), forecasts.intervals[:, places]
+            rows, labels.astype(np.int16), candidates.astype(np.float16), forecasts.intervals.take(places, 1)
         )

@@ -50,6 +50,7 @@ class PredictionWriter:
             for positive in (False, True)
         ]
         self._describe = lru_cache(4 * domain.pack.learning.vocabulary)(viewer.describe)
+        self._time = lru_cache(4096)(to_datetime)
         self._varying = lru_cache(1024)(self._find_varying)
         self._ranked: tuple[bytes, Ranking] | None = None
         self._adopt([])
@@ -154,14 +155,13 @@ class PredictionWriter:
         at = shown.nonzero()[0], forecasts.precedents[shown]
         # Windows of local days do not start at a multiple of their size.
         starts = (local.windows[at] * size + window_start % size).tolist()
-        times = {start: to_datetime(start) for start in set(starts)}
         precedents = map(
             Precedent,
             [
                 local.entities[horizon][place]
                 for horizon, place in zip(at[0].tolist(), at[1].tolist(), strict=True)
             ],
-            map(times.__getitem__, starts),
+            map(self._time, starts),
             consistencies[shown].tolist(),
             map(levels.__getitem__, local.outcomes[at].tolist()),
         )

@@ -90,7 +90,7 @@ class Narrator:
         day = f"on a {_DAYS[local.weekday()]}"
         if moment.day == HOLIDAY:
             day = f"on a holiday ({name})" if (name := outlook.holidays[local.date()]) else "on a holiday"
-        return f"at {local:%H:%M} {day}" if self._pack.window.size < 86_400 else day
+        return f"at {local.hour:02}:{local.minute:02} {day}" if self._pack.window.size < 86_400 else day
 
     def _departure(self, amount: float) -> str:
         if not amount:

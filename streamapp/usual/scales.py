@@ -50,7 +50,7 @@ class Tamer(Stored):
     def tame(self, rows: Floats) -> Floats:
         """NaN is missing, and stays so."""
         quartiles = _NO_QUARTILES
-        if self.windows.min(initial=TRUSTED_AFTER) < TRUSTED_AFTER:
+        if min(self.windows.tolist(), default=TRUSTED_AFTER) < TRUSTED_AFTER:
             # A column with a missing value has no quartiles, and is left as it is.
             ordered, last = np.sort(rows.clip(-1e30, 1e30), axis=0), len(rows) - 1
             quartiles = np.where(

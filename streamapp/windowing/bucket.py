@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, filterfalse
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -88,7 +88,11 @@ class Bucket:
 
     def check_room(self, run: Run, most_entities: int) -> None:
         crowded = len(self.keys) + len(run.readings) > most_entities
-        if crowded and len(self.keys) + len(set(map(key_of, run.readings)) - self.keys) > most_entities:
+        if (
+            crowded
+            and len(self.keys) + len({*filterfalse(self.keys.__contains__, map(key_of, run.readings))})
+            > most_entities
+        ):
             raise RefusalError("limit", f"the window already has limits.entities, {most_entities:,}")
 
     @property

@@ -4,7 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import compress
+from itertools import compress, repeat
+from operator import attrgetter
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from streamapp.records import Observation
 from streamapp.state.arrays import Floats
 from streamapp.windowing.aggregation import Summariser, Wanted, summarise_text
 from streamapp.windowing.readings import Reading, ReadingType
+
+_key_of = attrgetter("key")
 
 
 class Observer:
@@ -39,15 +42,13 @@ class Observer:
         rows = np.empty((len(self._getters), len(readings)))
         for row, (get, is_text) in zip(rows, self._getters, strict=True):
             # Of a text, a numeric measure can only count those that are there.
-            row[:] = (
-                [None if get(one) is None else 1 for one in readings] if is_text else [*map(get, readings)]
-            )
-        owners = np.array([numbers[reading.key] for reading in readings], np.int64)
+            values = (None if get(one) is None else 1 for one in readings) if is_text else map(get, readings)
+            row[:] = np.fromiter(values, float, len(readings))
+        owners = np.fromiter(map(numbers.__getitem__, map(_key_of, readings)), np.int64, len(readings))
         found = self._summariser.by_key(rows, owners, len(numbers), ages)
-        observed: dict[str, Observation] = {
-            key: dict(zip(self._numeric, values, strict=True))
-            for key, values in zip(numbers, found.tolist(), strict=True)
-        }
+        observed: dict[str, Observation] = dict(
+            zip(numbers, map(dict, map(zip, repeat(self._numeric), found.tolist())), strict=True)
+        )
         ordered = list(observed.values())
         for number, place in zip(*(axis.tolist() for axis in np.isnan(found).nonzero()), strict=True):
             del ordered[number][self._numeric[place]]

@@ -28,17 +28,20 @@ class Surroundings(Stored):
         """By entity and what held: its first day, its last day, and whether it holds still."""
 
     def add(self, day: int, lifted: LiftedWindow, outlook: Outlook) -> None:
-        situations = zip(outlook.entities, outlook.moments[0].situations, strict=True)
-        said = self._words.situation
-        held = {entity: [f"is {label}" for label in said(own)] if own else [] for entity, own in situations}
-        for fact in lifted.assertions if self._links else ():
-            if isinstance(fact, Role) and fact.property in self._links:
-                kind, key = lifted.individuals.get(fact.subject, ("", ""))
-                if kind == self._pack.target.kind and key in held:
-                    held[key].append(self._words.predicate(fact))
-        for (entity, now), sightings in zip(held.items(), outlook.sightings.tolist(), strict=True):
-            if not (now or entity in self.spells):
+        situations, said = outlook.moments[0].situations, self._words.situation
+        pairs = zip(outlook.entities, situations, strict=True)
+        held = {entity: [f"is {label}" for label in said(own)] for entity, own in pairs if own}
+        links = self._links
+        for fact in (
+            [f for f in lifted.assertions if isinstance(f, Role) and f.property in links] if links else ()
+        ):
+            kind, key = lifted.individuals.get(fact.subject, ("", ""))
+            if kind == self._pack.target.kind:
+                held.setdefault(key, []).append(self._words.predicate(fact))
+        for entity, sightings in zip(outlook.entities, outlook.sightings.tolist(), strict=True):
+            if not (entity in held or entity in self.spells):
                 continue
+            now = held.get(entity, [])
             spells = self.spells.pop(entity, {})
             # What holds when an entity is first seen did not begin then.
             for what in now:

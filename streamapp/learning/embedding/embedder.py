@@ -63,6 +63,11 @@ class Embedder(Stored):
         samples["core"] = self.clashes.number([frozenset() if blind else view.core for view in batch.views])
         return samples
 
+    @property
+    def live(self) -> int:
+        """The inputs from this one on are columns of the vocabulary that no entailment has yet."""
+        return self.width - self.vocabulary.size + len(self.vocabulary.columns)
+
     def coarsen(self, samples: Samples) -> None:
         """Rounds the features of samples that are to be remembered."""
         samples["shared"] = self.shared.coarsened(samples["shared"])
@@ -86,7 +91,13 @@ class Embedder(Stored):
     def neighbours(self, queries: Samples, pool: Pool) -> Neighbours:
         """The samples with the greatest ω. With (38), ω also counts how alike the situations are."""
         found = find_neighbours(
-            *(queries["bag"], queries["core"], queries["situation"], *pool),
+            *(
+                queries["bag"],
+                queries["core"],
+                queries["situation"],
+                queries["core"].argsort(kind="stable"),
+                *pool,
+            ),
             *(self.weights, self.clashes.table, self.situations.table),
             *(SIGNS[self._settings.weighting], self._settings.nearest),
         )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamapp.compiled import Longs3, Shorts2, kernel
+from streamapp.compiled import Doubles1, Doubles2, Longs1, Longs3, Shorts2, Singles1, kernel
 from streamapp.state import State
 from streamapp.state.arrays import Floats, Ints, Random, Stored
 
@@ -18,19 +18,20 @@ LEAST_KEPT = 0.15
 def sample_type(horizons: int, shared: int, ahead: int, vocabulary: int) -> np.dtype[np.void]:
     """One entity in one window. A level of -1 in ``outcome`` is a label that has not arrived."""
     fields: list[Any] = [
+        # What a refit reads of every sample comes first, and so lies in one line of the cache.
         ("window", np.int64),
+        ("drift", np.float32),
+        ("core", np.int16),
+        ("level", np.int16),
+        ("situation", np.int16, (horizons,)),
+        ("outcome", np.int16, (horizons,)),
         ("value", np.float64),
         ("result", np.float64, (horizons,)),
         ("usual", np.float64, (horizons,)),
         ("departure", np.float64),
         ("guess", np.float32, (horizons,)),
-        ("drift", np.float32),
         ("shared", np.float32, (shared,)),
         ("ahead", np.float32, (horizons, ahead)),
-        ("core", np.int16),
-        ("situation", np.int16, (horizons,)),
-        ("level", np.int16),
-        ("outcome", np.int16, (horizons,)),
         ("bag", np.bool_, (vocabulary,)),
     ]
     return np.dtype(fields, align=True)
@@ -61,19 +62,23 @@ class Memory(Stored):
         ``released`` are the rows that have just stopped waiting. No row that still waits is given away.
         """
         size, capacity = len(self.entities), len(self._all)
-        rows = np.arange(size, min(size + len(samples), capacity))
+        rows = list(range(size, min(size + len(samples), capacity)))
         self.entities += [""] * len(rows)
         self.admitted += len(samples)
         if wanted := len(samples) - len(rows):
             dropped = released[random.random(len(released)) > max(capacity / self.admitted, LEAST_KEPT)]
-            others = random.integers(size, size=4 * wanted + 16)
-            others = others[self._all["window"][others] <= samples["window"][0] - self._longest]
-            spare = list(dict.fromkeys([*dropped.tolist(), *others.tolist()]))[:wanted]
-            rows = np.concatenate([rows, np.array(spare, np.int64)])
-        self._all[rows] = samples[: len(rows)]
-        for row, entity in zip(rows.tolist(), entities, strict=False):
+            spare, others = dict.fromkeys(dropped.tolist()), random.integers(size, size=4 * wanted + 16)
+            windows, settled = self._all["window"], int(samples["window"][0]) - self._longest
+            for row in others.tolist():
+                if len(spare) < wanted and windows.item(row) <= settled:
+                    spare[row] = None
+            rows += list(spare)[:wanted]
+        # As bytes, since NumPy would copy field by field.
+        raw, given = np.dtype((np.void, self._all.itemsize)), np.array(rows, np.int64)
+        self._all.view(raw)[given] = samples[: len(rows)].view(raw)
+        for row, entity in zip(rows, entities, strict=False):
             self.entities[row] = entity
-        return rows
+        return given
 
     def draw(self, count: int, random: Random) -> Ints:
         """Random rows for each horizon, nearly all of which have that horizon's label."""
@@ -89,14 +94,18 @@ class Memory(Stored):
 
     def choose(self, count: int, kappa: float, fitting: Floats, random: Random) -> list[Ints]:
         """The local model's samples for each horizon. `fitting` is, by horizon, each situation's chance."""
-        windows, drift = self.samples["window"].copy(), self.samples["drift"].copy()
-        outcomes, situations = self.samples["outcome"].copy(), self.samples["situation"].copy()
-        chosen: list[Ints] = []
-        for horizon, by_situation in enumerate(fitting):
-            rows = np.flatnonzero(outcomes[:, horizon] >= 0)
-            chances = by_situation.take(situations[:, horizon].take(rows))
-            chosen.append(rows[choose_samples(windows[rows], drift[rows], count, kappa, random, chances)])
-        return chosen
+        samples = self.samples
+        counts, rows, windows, drift, chances = _labelled(
+            samples["window"],
+            samples["drift"],
+            samples["situation"],
+            samples["outcome"],
+            fitting.astype(float),
+        )
+        return [
+            rows[n, choose_samples(windows[n, :own], drift[n, :own], count, kappa, random, chances[n, :own])]
+            for n, own in enumerate(counts.tolist())
+        ]
 
     def state(self) -> State:
         names = self._all.dtype.names or ()
@@ -124,7 +133,7 @@ def _first_labelled(outcomes: Shorts2, tries: Longs3) -> tuple[Ints, Ints]:
 
 
 def choose_samples(
-    windows: Ints, drift: Floats, count: int, kappa: float, random: Random, chances: Floats | float = 1
+    windows: Ints, drift: Floats, count: int, kappa: float, random: Random, chances: Floats | None = None
 ) -> Ints:
     """Lines 4 to 11 of Algorithm 3: the latest snapshot, κ·N samples from drifts, and calm ones up to N.
 
@@ -134,14 +143,54 @@ def choose_samples(
     """
     if len(windows) <= count:
         return random.permutation(len(windows))
-    drifted = drift > 0
-    turn = random.exponential(size=len(windows)) / np.where(drifted, drift, 1) / chances
-    turn[np.flatnonzero(windows == windows.max())[: count // 10 + 1]] = -1
-    drifting, calm = np.flatnonzero(drifted), np.flatnonzero(~drifted)
+    turns = random.exponential(size=len(windows))
+    (drifting, drifting_turns), (calm, calm_turns) = _queues(
+        windows,
+        drift.astype(float, copy=False),
+        np.ones(len(turns)) if chances is None else chances,
+        turns,
+        count // 10 + 1,
+    )
     quota = min(max(round(kappa * count), count - len(calm)), len(drifting))
     chosen = [
-        rows[np.argpartition(turn[rows], size - 1)[:size]]
-        for rows, size in ((drifting, quota), (calm, count - quota))
+        rows[np.argpartition(own, size - 1)[:size]]
+        for rows, own, size in ((drifting, drifting_turns, quota), (calm, calm_turns, count - quota))
         if size
     ]
     return random.permutation(np.concatenate(chosen))
+
+
+@kernel
+def _labelled(
+    windows: Longs1, drift: Singles1, situations: Shorts2, outcomes: Shorts2, fitting: Doubles2
+) -> tuple[Ints, Ints, Ints, Floats, Floats]:
+    """By horizon: how many samples have its label, and their rows, windows, drift and chances."""
+    shape, counts = (len(fitting), len(windows)), np.zeros(len(fitting), np.int64)
+    rows, own_windows = np.empty(shape, np.int64), np.empty(shape, np.int64)
+    own_drift, chances = np.empty(shape), np.empty(shape)
+    for row in range(len(windows)):
+        for horizon in range(len(fitting)):
+            at = horizon, counts[horizon]
+            rows[at], own_windows[at], own_drift[at] = row, windows[row], drift[row]
+            chances[at] = fitting[horizon, situations[row, horizon]]
+            counts[horizon] += outcomes[row, horizon] >= 0
+    return counts, rows, own_windows, own_drift, chances
+
+
+@kernel
+def _queues(
+    windows: Longs1, drift: Doubles1, chances: Doubles1, draws: Doubles1, most_latest: int
+) -> tuple[tuple[Ints, Floats], tuple[Ints, Floats]]:
+    """The places and turns of the drifting samples, and of the calm. The lowest turns are taken."""
+    places, turns = np.empty((2, len(windows)), np.int64), np.empty((2, len(windows)))
+    latest, drifting, calm = windows[0], 0, 0
+    for window in windows:
+        latest = max(latest, window)
+    for place in range(len(windows)):
+        drifted = drift[place] > 0
+        at = (0, drifting) if drifted else (1, calm)
+        places[at], turns[at] = place, draws[place] / (drift[place] if drifted else 1.0) / chances[place]
+        if windows[place] == latest and most_latest:
+            turns[at], most_latest = -1, most_latest - 1
+        drifting, calm = drifting + drifted, calm + (not drifted)
+    return (places[0, :drifting], turns[0, :drifting]), (places[1, :calm], turns[1, :calm])

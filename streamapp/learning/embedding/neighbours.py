@@ -57,6 +57,7 @@ def find_neighbours(
     bags: Flags2,
     cores: Shorts1,
     situations: Shorts2,
+    order: Longs1,
     sizes: Longs1,
     terms: PackedBytes3,
     totals: PackedSingles2,
@@ -68,36 +69,46 @@ def find_neighbours(
     sign: int,
     nearest: int,
 ) -> tuple[Ints, Floats, Ints, Floats]:
-    """The fields of Neighbours. A query that is like the one before it costs next to nothing."""
+    """The fields of Neighbours. Alike queries that follow each other in `order` share work."""
     shape = len(sizes), len(bags), min(nearest, terms.shape[2])
     places, omegas = np.zeros(shape, np.int64), np.full(shape, -1, np.float32)
     precedents = np.zeros((len(sizes), len(bags), PRECEDENTS), np.int64)
     consistencies = np.full(precedents.shape, -1, np.float32)
     for horizon in range(len(sizes)):
-        row = np.empty(sizes[horizon], np.float32)
-        for query in range(len(bags)):
-            at, before = (horizon, query), (horizon, query - 1)
-            if query and _alike(bags, cores, situations[:, horizon], query):
+        size, own_situations, before = sizes[horizon], situations[:, horizon], -1
+        row, clashing, fitting = (
+            np.empty(size, np.float32),
+            np.empty(size, np.float32),
+            np.ones(size, np.float32),
+        )
+        near, near_weights = places[horizon], omegas[horizon]
+        best, best_consistencies = precedents[horizon], consistencies[horizon]
+        for query in order:
+            same_core = before >= 0 and cores[query] == cores[before]
+            same_situation = before >= 0 and own_situations[query] == own_situations[before]
+            if same_core and same_situation and _equal(bags[query], bags[before]):
                 for n in range(shape[2]):
-                    places[at][n], omegas[at][n] = places[before][n], omegas[before][n]
+                    near[query, n], near_weights[query, n] = near[before, n], near_weights[before, n]
                 for n in range(PRECEDENTS):
-                    precedents[at][n], consistencies[at][n] = precedents[before][n], consistencies[before][n]
+                    best[query, n], best_consistencies[query, n] = (
+                        best[before, n],
+                        best_consistencies[before, n],
+                    )
                 continue
+            for sample in range(0 if same_core else size):
+                clashing[sample] = clashes[np.uint16(cores[query]), np.uint16(pool_cores[horizon, sample])]
+            for sample in range(0 if same_situation or sign <= 0 else size):
+                fitting[sample] = fits[
+                    np.uint16(own_situations[query]), np.uint16(pool_situations[horizon, sample])
+                ]
             _overlaps(bags[query], weights[horizon], terms[horizon], totals[horizon], row)
-            clashing, fitting = clashes[cores[query]], fits[situations[query, horizon]]
-            best, second, best_place, second_place = np.float32(-1), np.float32(-1), 0, 0
-            for sample in range(len(row)):
-                consistency = row[sample] - np.float32(clashing[np.uint16(pool_cores[horizon, sample])])
-                if consistency > second:
-                    second, second_place = consistency, sample
-                    if consistency > best:
-                        best, second, best_place, second_place = second, best, second_place, best_place
-                row[sample] = _weight(consistency, sign)
-                if sign > 0:
-                    row[sample] *= fitting[np.uint16(pool_situations[horizon, sample])]
-            precedents[at][0], precedents[at][1] = best_place, second_place
-            consistencies[at][0], consistencies[at][1] = best, second
-            _greatest(row, places[at], omegas[at])
+            for sample in range(size):
+                row[sample] -= clashing[sample]
+            _two_greatest(row, best[query], best_consistencies[query])
+            for sample in range(size):
+                row[sample] = _weight(row[sample], sign) * fitting[sample]
+            _greatest(row, near[query], near_weights[query])
+            before = query
     return places, omegas, precedents, consistencies
 
 
@@ -172,11 +183,22 @@ def _weight(consistency: np.float32, sign: int) -> np.float32:
 
 
 @helper
-def _alike(bags: Bools, cores: Ints, situations: Ints, query: int) -> bool:
-    same = cores[query] == cores[query - 1] and situations[query] == situations[query - 1]
-    for term in range(bags.shape[1]):
-        same &= bags[query, term] == bags[query - 1, term]
-    return bool(same)
+def _equal(bag: Bools, other: Bools) -> bool:
+    differences = 0
+    for term in range(len(bag)):
+        differences += bag[term] != other[term]
+    return not differences
+
+
+@helper
+def _two_greatest(values: Floats, places: Ints, found: Floats) -> None:
+    first, second = found[0], found[1]
+    for place in range(len(values)):
+        if values[place] > first:
+            first, second, places[0], places[1] = values[place], first, place, places[0]
+        elif values[place] > second:
+            second, places[1] = values[place], place
+    found[0], found[1] = first, second
 
 
 @helper

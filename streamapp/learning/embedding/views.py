@@ -69,13 +69,14 @@ class Viewer:
         context = {iri for iri, (kind, _) in lifted.individuals.items() if kind in self._context}
         facts = _Facts(snapshot, self._reasoner, context)
         around = _join(self._part(iri, *facts.of(iri)) for iri in context)
-        views, made = [], dict[_Own, View]()
+        views, made, kind = [], dict[_Own, View](), self._pack.target.kind
         for entity in entities:
-            own = facts.of(iri := self._individual(self._pack.target.kind, entity))
+            own = facts.of(iri := self._individual(kind, entity))
             if (view := made.get(own)) is None:
-                view = made[own] = _join([around, self._part(SELF, *own)])
-            if neighbours := [part for link in self._links for part in self._neighbours(facts, iri, link)]:
-                view = _join([view, *neighbours])
+                part = self._part(SELF, *own)
+                view = made[own] = View(sorted(around.terms + part.terms), around.core | part.core)
+            for link in self._links:
+                view = _join([view, *self._neighbours(facts, iri, link)])
             views.append(view)
         return views
 
@@ -118,7 +119,7 @@ class Viewer:
         stated: list[Fact] = [Type(name, cls) for cls in classes]
         stated += [Role(name, relation, thing) for relation, thing in roles if thing != SOMETHING]
         core = self._reasoner.clash_core(stated).union(Value(name, *pair) for pair, _ in values)
-        return View(terms, core)
+        return View(sorted(terms), core)
 
     def _neighbours(self, facts: "_Facts", iri: str, link: str) -> Iterator[View]:
         """Any neighbour's class is a term. For clashes, the first of one view stands for that of another."""

@@ -1,6 +1,5 @@
 """The bounded set E of entailments, and bag-of-entailments (BOE) encoding over it."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -33,8 +32,10 @@ class Vocabulary(Stored):
         """Views that are one object are looked at once."""
         distinct = {id(terms): terms for terms in views}
         places = {key: place for place, key in enumerate(distinct)}
-        rows, columns, cells = [places[id(terms)] for terms in views], self.columns, []
-        repeats = Counter(rows)
+        rows, columns = [places[id(terms)] for terms in views], self.columns
+        repeats, flags = [0] * len(distinct), bytearray(len(distinct) * self.size)
+        for row in rows:
+            repeats[row] += 1
         for row, terms in enumerate(distinct.values()):
             for term in terms:
                 if term not in columns:
@@ -42,10 +43,8 @@ class Vocabulary(Stored):
                         self._wait(term, repeats[row])
                         continue
                     columns[term] = len(columns)
-                cells.append(row * self.size + columns[term])
-        bags = np.zeros((len(distinct), self.size), bool)
-        bags.ravel()[cells] = True
-        bags = bags.take(rows, axis=0)
+                flags[row * self.size + columns[term]] = True
+        bags = np.frombuffer(flags, bool).reshape(-1, self.size).take(rows, axis=0)
         held = bags.sum(0)
         self.counts = self.counts * 0.5 ** (1 / HALF_LIFE) + held
         self.misses = self.misses * 0.5 ** (1 / HALF_LIFE) + (len(bags) - held) * (self.counts > 0)

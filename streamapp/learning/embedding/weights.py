@@ -1,5 +1,7 @@
 """Entailment weights, learned by Algorithm 2 for as long as the stream runs."""
 
+import math
+
 import numpy as np
 
 from streamapp.state.arrays import Bools, Floats, Ints, Random
@@ -22,34 +24,34 @@ def learn_weights(
     """Descends the loss (34) from ``weights``, so that samples whose level changed alike lie close."""
     changes = level_changes(before, after, int(after.max()) + 1)
     order = np.argsort(changes, kind="stable")
-    bags, changes, before = bags[order], changes[order], before[order]
-    varying = bags.any(0) & ~bags.all(0)
-    equal = varying / np.sqrt(max(varying.sum(), 1))
+    bags, changes, before = bags.take(order, axis=0), changes[order], before[order]
+    held = np.count_nonzero(bags, axis=0)
+    varying = (held > 0) & (held < len(bags))
+    equal, alike, same_start = varying / np.sqrt(max(varying.sum(), 1)), _runs(changes), _runs(before)
     for _ in range(iterations):
         heads = random.integers(len(bags), size=BATCH)
-        positive = _peers(changes, heads, random)
+        positive = random.integers(*alike.take(heads, axis=1))
         # Negatives start from the head's level too, or that level would be all there is to learn.
-        negative = _peers(before, heads, random)
+        negative = random.integers(*same_start.take(heads, axis=1))
         valid = (changes[negative] != changes[heads]) & (positive != heads)
         if valid.any():
-            head = bags[heads[valid]]
-            apart = head ^ bags[positive[valid]], head ^ bags[negative[valid]]
-            weights = np.abs(
-                weights - RATE * loss_gradient(weights, *apart, margin) + PULL * (equal - weights)
-            )
-            weights /= np.linalg.norm(weights)
+            head, near, far = bags.take(np.array([heads, positive, negative]).compress(valid, axis=1), axis=0)
+            gradient = loss_gradient(weights, head ^ near, head ^ far, margin)
+            weights = np.abs(weights - RATE * gradient + PULL * (equal - weights))
+            weights /= math.sqrt(weights @ weights)
     return weights
 
 
 def loss_gradient(weights: Floats, positive: Bools, negative: Bools, margin: float) -> Floats:
     """Of (34), as a mean over pairs of pairs. A row marks the entailments on which a pair differs."""
-    near, far = (np.sqrt(differs @ weights**2 + 1e-6) for differs in (positive, negative))
-    violated = margin + near - far > 0
-    gradient: Floats = weights * ((violated / near) @ positive - (violated / far) @ negative) / len(near)
+    differs = np.array([positive, negative], float)
+    distances = np.sqrt(differs @ weights**2 + 1e-6)
+    violated = margin + distances[0] - distances[1] > 0
+    near, far = np.vecmat(violated / distances, differs)
+    gradient: Floats = weights * (near - far) / len(positive)
     return gradient
 
 
-def _peers(ordered: Ints, heads: Ints, random: Random) -> Ints:
-    """For each head, a random position that holds the same key."""
-    keys = ordered[heads]
-    return np.asarray(random.integers(ordered.searchsorted(keys), ordered.searchsorted(keys, "right")))
+def _runs(ordered: Ints) -> Ints:
+    """For each position, where the run of its key starts, and where it ends."""
+    return np.array([ordered.searchsorted(ordered), ordered.searchsorted(ordered, "right")])

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from streamapp.compiled import Doubles1, Doubles2, Singles2, kernel
+from streamapp.state import State
 from streamapp.state.arrays import Floats, Stored
 
 CLIP = 4
@@ -23,21 +24,33 @@ class Scaler(Stored):
         self.updates = np.zeros(shape)
         self.mean = np.zeros(shape)
         self.variance = np.zeros(shape)
+        self._terms: Floats | None = None
 
     def learn(self, rows: Floats) -> Floats:
         """Takes in a window's rows, and returns them as `scale` and the sample memory want them.
 
         That is in single precision, from each column's first value, so that 10⁹ + 1 is still not 10⁹.
         """
-        known = np.isfinite(rows)
-        if (new := known.any(0) & np.isnan(self.origin)).any():
-            self.origin[new] = np.nanmedian(np.where(known, rows, np.nan)[:, new], axis=0)
-        sums = (array.reshape(-1) for array in (self.origin, self.updates, self.mean, self.variance))
-        return _learn(rows.reshape(len(rows), -1), *sums).reshape(rows.shape)
+        flat, origin = rows.reshape(len(rows), -1), self.origin.reshape(-1)
+        if _brings_a_column(flat, origin):
+            known = np.isfinite(flat)
+            new = known.any(0) & np.isnan(origin)
+            origin[new] = np.nanmedian(np.where(known, flat, np.nan)[:, new], axis=0)
+        self._terms = None
+        sums = self.updates.reshape(-1), self.mean.reshape(-1), self.variance.reshape(-1)
+        return _learn(flat, origin, *sums).reshape(rows.shape)
 
     def terms(self) -> Floats:
         """What a score subtracts, and what it then multiplies by."""
-        return _terms(self.mean.reshape(-1), self.variance.reshape(-1)).reshape(2, *self.mean.shape)
+        if self._terms is None:
+            self._terms = _terms(self.mean.reshape(-1), self.variance.reshape(-1)).reshape(
+                2, *self.mean.shape
+            )
+        return self._terms
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._terms = None
 
     def scale(self, rows: Floats) -> Floats:
         means, factors = self.terms()
@@ -52,6 +65,15 @@ class Scaler(Stored):
     def coarsened(self, rows: Floats) -> Floats:
         """Without the digits that no model could use, which are most of what a checkpoint would hold."""
         return _coarsened(rows.reshape(len(rows), -1), self.variance.reshape(-1)).reshape(rows.shape)
+
+
+@kernel
+def _brings_a_column(rows: Doubles2, origin: Doubles1) -> bool:
+    for column in range(len(origin)):
+        for row in range(len(rows) if math.isnan(origin[column]) else 0):
+            if math.isfinite(rows[row, column]):
+                return True
+    return False
 
 
 @kernel

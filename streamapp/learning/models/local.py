@@ -12,6 +12,7 @@ from streamapp.compiled import (
     Doubles3,
     Longs3,
     PackedDoubles3,
+    PackedSingles2,
     PackedSingles3,
     Singles2,
     Singles3,
@@ -79,12 +80,12 @@ class LocalModel(Stored):
                 continue
             at = horizon, slice(len(samples))
             changes = samples["result"][:, horizon] - samples["value"]
-            anchors = _anchors(samples)[horizon]
+            anchors = np.column_stack([samples["usual"][:, horizon] - samples["value"], samples["departure"]])
             scale = ANCHOR_SCALE / (np.sqrt((anchors**2).mean(0)) + 0.05 * changes.std() + 1e-30)
             # However many samples there are, a few days hold only a few unrelated cases.
             cases = 1 + np.ptp(samples["window"]) / self._distances[horizon]
             penalty = GLOBAL_PENALTY + YOUTH_PENALTY * len(samples) / cases
-            coefficients, fitted = _ridge(anchors * scale, x, changes, penalty)
+            coefficients, fitted = _ridge(anchors * scale, np.ascontiguousarray(x), changes, penalty)
             self.anchors[horizon], self.coefficients[horizon] = coefficients[:2] * scale, coefficients[2:]
             self.directions[at] = np.column_stack([fitted, samples["value"], samples["guess"][:, horizon]])
             self.spread[horizon] = self.directions[at].std(0) + 1e-30
@@ -133,12 +134,6 @@ class LocalModel(Stored):
         self._pool = None
 
 
-def _anchors(samples: Samples) -> Floats:
-    """By horizon and sample."""
-    gaps = samples["usual"].T - samples["value"]
-    return np.stack([gaps, np.broadcast_to(samples["departure"], gaps.shape)], axis=-1)
-
-
 def _fenced(values: Floats) -> Floats:
     """Holds the odd wild value to a few times the range of the rest."""
     last = len(values) - 1
@@ -148,12 +143,12 @@ def _fenced(values: Floats) -> Floats:
 
 def _ridge(anchors: Floats, inputs: Floats, targets: Floats, penalty: float) -> tuple[Floats, Floats]:
     """The coefficients, of which the last is the intercept, and each sample's fit by all the others."""
-    x = np.column_stack([anchors.astype(np.float32), inputs, np.ones(len(inputs), np.float32)])
-    gram = x.T @ x
-    used = np.flatnonzero(gram.diagonal())
-    x, gram = x.take(used, axis=1), gram[used][:, used].astype(np.float64)
+    x, used = _design(anchors, inputs)
+    gram = (x.T @ x).astype(np.float64)
     gram.flat[:: len(gram) + 1] += penalty
-    root = lapack.dtrtri(np.linalg.cholesky(gram), lower=True)[0]
+    root = lapack.dtrtri(
+        lapack.dpotrf(gram.T, lower=True, overwrite_a=True)[0], lower=True, overwrite_c=True
+    )[0]
     tamed = _fenced(targets)
     unit = np.abs(tamed).max() or 1
     solved = root.T @ (root @ ((tamed / unit).astype(np.float32) @ x))
@@ -163,6 +158,26 @@ def _ridge(anchors: Floats, inputs: Floats, targets: Floats, penalty: float) -> 
     coefficients = np.zeros(anchors.shape[1] + inputs.shape[1] + 1)
     coefficients[used] = unit * solved
     return coefficients, tamed - (tamed - fitted) / np.maximum(1 - leverage, 0.05)
+
+
+@kernel
+def _design(anchors: Doubles2, inputs: PackedSingles2) -> tuple[Floats, Ints]:
+    """The anchors, the inputs that are not all 0, and a 1; and the places that these have among all."""
+    width, count = inputs.shape[1], 2
+    live, used = np.zeros(width, np.bool_), np.arange(width + 3)
+    for row in range(len(inputs)):
+        for column in range(width):
+            live[column] |= inputs[row, column] != 0
+    for column in range(width):
+        used[count] = 2 + column
+        count += live[column]
+    used[count] = width + 2
+    x = np.empty((len(inputs), count + 1), np.float32)
+    for row in range(len(inputs)):
+        x[row, 0], x[row, 1], x[row, count] = anchors[row, 0], anchors[row, 1], 1
+        for place in range(2, count):
+            x[row, place] = inputs[row, np.uint64(used[place] - 2)]
+    return x, used[: count + 1]
 
 
 @kernel

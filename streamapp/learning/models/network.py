@@ -27,6 +27,7 @@ class Network(Stored):
     odds of being above it, which knows that levels are ordered. A horizon's parameters are the sum of its own
     and of a common part, which learns from every horizon's samples. Training is RMSprop with decoupled
     weight decay. Forecasts come from a moving average of the parameters.
+    Missing last inputs count as 0.
 
     >>> network = Network(horizons=[1], inputs=1, levels=2, seed=0)
     >>> x, y = np.array([[[-1], [1]]], dtype=np.float32), np.array([[0, 1]])
@@ -63,7 +64,8 @@ class Network(Stored):
         _to_errors(errors, y.astype(np.int64), w)
         np.matmul(mixed[..., : second.shape[1]].swapaxes(1, 2), errors, out=second)
         _propagate(mixed, errors @ self._parameter_layers[1].swapaxes(1, 2), errors, bias)
-        np.matmul(x.swapaxes(1, 2), mixed, out=first)
+        np.matmul(x.swapaxes(1, 2), mixed, out=first[:, : x.shape[-1]])
+        first[:, x.shape[-1] :] = 0
         _descend(
             *(self.parts, self.squares, self.average, self._gradient, w, self._decays),
             self.updates,
@@ -90,7 +92,7 @@ class Network(Stored):
     def _forward(self, layers: list[Floats], x: Floats) -> tuple[Floats, Floats]:
         """The hidden units beside the linear path, and the two heads."""
         first, second, bias = layers
-        mixed = x.astype(np.float32, copy=False) @ first
+        mixed = x.astype(np.float32, copy=False) @ first[:, : x.shape[-1]]
         _activate(mixed, bias, second.shape[1])
         outputs = mixed[..., : second.shape[1]] @ second
         _to_heads(outputs, mixed)

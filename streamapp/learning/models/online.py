@@ -75,13 +75,13 @@ class ReplayedNetwork(OnlineModel):
             self.network.learn_many(x, outcomes, (outcomes >= 0).astype(float))
 
     def predict(self, x: Floats) -> Floats:
-        return self.network.predict_proba_many(x)
+        return self.network.predict_proba_many(x[..., : self._embedder.live])
 
     def _batch(self, rows: Ints, blur: Floats, random: Random) -> tuple[Floats, Ints]:
         samples = self._memory.samples
         x = self._embedder.inputs(samples, rows)
         _add_noise(x, blur, random.standard_normal((x.shape[1], self._task.shared), np.float32))
-        return x, samples["outcome"][rows, self._horizons]
+        return x[..., : self._embedder.live], samples["outcome"][rows, self._horizons]
 
     def _blur(self) -> Floats:
         """The noise on the features of the present, which fades as a horizon fits more often into the past.
