@@ -363,6 +363,12 @@ def test_sheets_whose_headers_differ_in_case_and_spacing_are_one_table(user):
     assert len(user.read(workbook(sheets), *ZONE, "--sheet", "14*", name="in.xlsx")) == 24
 
 
+def test_a_summary_sheet_that_init_passes_over_is_not_read_later(user):
+    rows = [[f"{t:%FT%T}Z", value(t), "a", "b", "c"] for t in HOURS]
+    sheets = {"Log [1]": [["t", "dust", "x", "y", "z"], *rows], "Means": [["t", "dust"], [rows[0][0], 30]]}
+    assert user.read(workbook(sheets), name="in.xlsx") == expected(["in"], ["dust"])
+
+
 def test_a_sheet_for_each_entity(user):
     sheets = {
         site: [["Date", "Time", "dust"], *([t.date(), t.time(), value(t, 10 * n)] for t in HOURS)]

@@ -153,10 +153,10 @@ def _sample(file: TableFile, files: dict[str, Any]) -> Sample:
             room -= frame.height * frame.width
     if not any(map(len, frames.values())):
         raise EmptyError
-    table_ = _joined(sample, frames)
+    joined = _joined(sample, frames, complete=room > 0)
     if room <= 0:
-        sample.notes.append(f"Only the first {len(table_):,} rows were looked at; `check` reads them all.")
-    for cells in table_:
+        sample.notes.append(f"Only the first {len(joined):,} rows were looked at; `check` reads them all.")
+    for cells in joined:
         column = Column.of(cells.name, cells)
         if len(column.values) or not cells.name.startswith("#"):
             sample.columns[cells.name] = column
@@ -182,18 +182,23 @@ def _frame(sample: Sample, pieces: Iterable[Rows], room: int) -> pl.DataFrame:
     return pl.concat(frames) if frames else pl.DataFrame()
 
 
-def _joined(sample: Sample, frames: dict[str, pl.DataFrame]) -> pl.DataFrame:
-    """The largest sheet, and all that have most of its columns."""
+def _joined(sample: Sample, frames: dict[str, pl.DataFrame], complete: bool) -> pl.DataFrame:
+    """The largest sheet, and all that have most of its columns. `complete` says that no sheet is unseen."""
     if "" in frames:
         return frames[""]
     main = max(frames.values(), key=lambda frame: frame.height * frame.width)
     spellings = {loose(name): name for name in main.columns}
-    alike = {}
+    alike, lookalikes = {}, False
     for sheet, frame in frames.items():
         shared = _respelled(frame.columns, main.columns, spellings)
         if len(frame) and 2 * len(shared) > main.width:
             alike[sheet] = frame.select([frame[n].alias(s) for n, s in shared.items()])
             sample.partial |= set(main.columns) - set(shared.values())
+        else:
+            lookalikes |= len(frame) > 0 and len(shared) > 1
+    if lookalikes and complete:
+        # A summary may have all the columns that the pack reads.
+        sample.files["sheets"] = list(map(glob.escape, alike))
     if len(frames) > 1:
         others = [sheet for sheet in frames if sheet not in alike]
         sample.notes.append(

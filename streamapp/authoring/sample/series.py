@@ -240,11 +240,10 @@ class _Search:
         hours = column.within(0, 100) and len(column.values) in (23, 24, 25, 48, 96)
         if self._dates_only and hours and not (column.names_entity or column.names_id):
             time = self._sample.files["time"]
+            as_time = option("time", *([time] if isinstance(time, str) else time), name)
             raise QuestionError(
                 f"each date has a row for every {name}, which looks like a time of day. If it counts hours, "
-                "give "
-                f"{option('time', *([time] if isinstance(time, str) else time), name)}; if it names things, "
-                f"give {as_key}; or give --average for a mean of each day"
+                f"give {as_time}; if it names things, give {as_key}; or give --average for a mean of each day"
             )
         a_word = column.numbers is None and not (
             column.names_entity or column.names_id or name in (HEADER, SHEET)
