@@ -28,14 +28,15 @@ class _StoppedError(Exception):
 
 
 class _Guide:
-    """Opens the dashboard, at once or after a warm start, and then says what to look for."""
+    """Opens the browser, at once or after a warm start, and then says what to look for."""
 
-    def __init__(self, url: str, cues: Mapping[int, str], browser: bool, stoppable: bool) -> None:
-        self._url, self._browser, self._stoppable = url, browser, stoppable
-        self.narrating = False
+    def __init__(self, url: str | None, cues: Mapping[int, str]) -> None:
+        self._url, self.narrating = url, False
         self.script = {moment: partial(self._tell, moment, text) for moment, text in cues.items()}
         if cues:
-            _say("Learning from the days before. The dashboard opens when that is done.")
+            _say(
+                "The story begins once the days before have been learned. A first run has code to compile too."
+            )
         else:
             self._open()
 
@@ -46,8 +47,7 @@ class _Guide:
         _say(f"{to_datetime(moment):%H:%M}  {text}")
 
     def _open(self) -> None:
-        _say(f"Dashboard: {self._url}" + "  (Ctrl-C stops everything)" * self._stoppable)
-        if self._browser:
+        if self._url:
             threading.Thread(target=webbrowser.open, args=(self._url,), daemon=True).start()
 
 
@@ -73,7 +73,8 @@ def run_demo(
             _say(f"Broker: in memory, at {settings.broker}. It keeps little, and nothing lasts.")
         _say("Data: a simulated Dublin." if pack.simulated else f"Data: your files, as {pack.name}.")
         url = stack.enter_context(_dashboard(pack, settings, port))
-        guide = _Guide(url, cues or {}, browser and not short, stoppable=not short)
+        _say(f"Dashboard: {url}" + ("" if short else "  (Ctrl-C stops everything)"))
+        guide = _Guide(url if browser and not short else None, cues or {})
 
         tally, stopped, finished = Tally(settings, pack.sources), threading.Event(), threading.Event()
         failures: list[Exception] = []

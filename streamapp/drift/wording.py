@@ -63,11 +63,12 @@ class Story:
             said = f"is {', '.join(filter(None, [now, size]))}" if now or size else "has changed"
             sentences.append(f"{self._subject(iri)}{self._moved(iri, facts)} {said}.")
         if rest := entities[len(new) :]:
-            kinds = self._kind + "s" * (len(rest) > 1) if rest[0] in self._keys else ""
-            count = f"{len(rest):,} more" if len(rest) > 1 else "One more"
+            kinds = f" {self._kind}s" if rest[0] in self._keys else ""
+            who = f"{len(rest):,} more{kinds}" if len(rest) > 1 else self._subject(rest[0])
             size = self._size(rest)
-            said = f"{'are' if len(rest) > 1 else 'is'} {size}" if size else "changed too"
-            sentences.append(" ".join(filter(None, [count, kinds, said])) + ".")
+            sentences.append(
+                f"{who} {'are' if len(rest) > 1 else 'is'} {size}." if size else f"{who} changed too."
+            )
         return " ".join(sentences)
 
     def _level_reached(self, iri: str, facts: Sequence[Entailment]) -> int:

@@ -30,7 +30,7 @@ function drifting(data) {
       "p.kicker",
       h("span.state.alert", "Drift"),
       `since ${when(episode.started, now)}`,
-      worst && episode.windows > 1 && `, at its worst ${when(worst.window_start, now)}`,
+      worst && worst.window_start !== episode.started && `, at its worst ${when(worst.window_start, now)}`,
       isOutdated(data.state) && h("b.caution", ` · Nothing is known after ${lastHeard(data)}`),
     ),
     h("h2.lead", first),
