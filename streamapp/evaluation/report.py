@@ -57,7 +57,8 @@ class Report:
             page.text(
                 f"From {self._local(self._start):%Y-%m-%d %H:%M} to {self._local(self._end):%Y-%m-%d %H:%M}, "
                 f"in windows of {self._pack.window.size}. "
-                f"All times are in the time zone {self._pack.timezone}."
+                f"All times are in the time zone {self._pack.timezone} "
+                f"(UTC{datetime.fromtimestamp(self._start, self._zone):%z} at the start)."
             )
         counts = self.scorecard.confusions()[:, 0].sum((1, 2))
         scored = {horizon: name for horizon, name in enumerate(self._horizons) if counts[horizon]}

@@ -30,6 +30,7 @@ def test_six_stations_that_stay_at_400_are_not_called_usual(page, show):
         for station in range(12):
             value = 400 if hour >= 30 and station < 6 else 20 + (hour * 7 + station * 3) % 11
             records += pipeline.feed("air-quality", {"time": time, "station": f"S{station}", "pm25": value})
+        records += pipeline.feed("weather", {"time": time, "station": "S0", "temp_c": 5})
         records += pipeline.advance(time + timedelta(hours=1))
     assert [record.phase for record in records if record.topic == "episodes"][-1] == "end"
 

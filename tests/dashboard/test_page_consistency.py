@@ -5,6 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
+from streamapp.evaluation.report import Report
 from streamapp.records import Observed
 from tests.dashboard.samples import (
     HORIZONS,
@@ -206,3 +207,16 @@ def test_an_unknown_id_in_a_link_is_named(page, show, site):
     page.get_by_role("link", name="Search for it").click()
     expect(page.locator(NAMES)).to_have_text(["Airport"])
     expect(page).not_to_have_url(re.compile("entity"))
+
+
+def test_the_report_of_a_short_run_has_its_period_and_no_empty_chart(page, pack, tmp_path):
+    report = Report(pack)
+    for record in (one for number in range(5) for one in window(number, CALM)):
+        report.add(record)
+    report.write(tmp_path / "report.html", {})
+    page.set_content((tmp_path / "report.html").read_text(encoding="utf-8"))
+
+    expect(page.locator("body > p").first).to_contain_text("2025-07-14 08:00 to 2025-07-14 08:50")
+    expect(page.locator("body > p").first).to_contain_text("Europe/Dublin")
+    expect(page.get_by_text("has no score, as the data covers only 50min")).to_have_count(4)
+    assert set(page.locator(".annotation-text").all_text_contents()) == {"30min"}

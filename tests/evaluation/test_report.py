@@ -65,7 +65,7 @@ def test_a_short_run_names_its_period_and_charts_only_what_was_scored(tmp_path):
     report, _ = reported(plant(tmp_path, overrides={"timezone": "Asia/Tokyo"}), snapshots(3))
     page = page_of(report, tmp_path)
     assert "From 2023-11-15 07:20 to 2023-11-15 07:50" in page
-    assert "time zone Asia/Tokyo" in page
+    assert "time zone Asia/Tokyo (UTC+0900" in page
     assert "1h has no score, as the data covers only 30min" in page
     assert "Skill over time" not in page
     assert '"1h"' not in page

@@ -136,10 +136,10 @@ function lanes({ entity, domain: { window_s: size } }, points, shifts, range) {
     const spans = entity.known_ahead
       .filter((fact) => fact.text === text)
       .map(({ valid_from, valid_until }) => [seconds(valid_from), valid_until ? seconds(valid_until) : Infinity]);
-    return lane("known", h("span", { title: text }, `Known ahead: ${text}`), spans);
+    return lane("known", h("span.clamp", { title: text }, `Known ahead: ${text}`), spans);
   });
   const shifted = shifts.map(({ id, summary, since, window_start }) =>
-    lane("shift", h("a", { href: shiftAddress(id), title: summary }, `Shift: ${summary}`), [
+    lane("shift", h("a.clamp", { href: shiftAddress(id), title: summary }, `Shift: ${summary}`), [
       [seconds(since), seconds(window_start) + size],
     ]),
   );
