@@ -175,7 +175,7 @@ class Learner(Stored):
                 continue
             sought = [places.get(names[row], -1) for row in waiting.rows.tolist()]
             found = np.array(sought, np.int64)
-            present = np.flatnonzero(found >= 0) if -1 in sought else slice(None)
+            present = (found >= 0).nonzero()[0] if -1 in sought else slice(None)
             rows, found = waiting.rows[present], found[present]
             fresh.append(rows)
             if len(rows):

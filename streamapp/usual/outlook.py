@@ -36,11 +36,8 @@ class Outlook(NamedTuple):
     holidays: Mapping[date, str]
     sightings: Ints
     """The windows in which each entity has had a level, this one among them."""
-
-    @property
-    def departures(self) -> Floats:
-        """From the usual, and 0 where nothing is known."""
-        return or_zero(self.scaled - self.usual.value[0])
+    departures: Floats
+    """From the usual, and 0 where nothing is known."""
 
 
 class Outlooks:
@@ -85,15 +82,17 @@ class Outlooks:
             for s in target.horizons
         ]
         self._unlearned.append((now, entities, moments[0], scaled))
+        usual, sightings = self.values.read(entities, moments), self._count(entities)
         return Outlook(
             now,
             entities,
             values,
             scaled,
             moments,
-            self.values.read(entities, moments),
+            usual,
             holidays,
-            self._count(entities),
+            sightings,
+            or_zero(scaled - usual.value[0]),
         )
 
     def situations_at(

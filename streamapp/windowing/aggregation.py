@@ -8,7 +8,7 @@ import numpy as np
 
 from streamapp.compiled import Doubles1, Doubles2, Longs1, helper, kernel
 from streamapp.domains.sources import Measure
-from streamapp.state.arrays import Floats
+from streamapp.state.arrays import Floats, Ints
 
 _AGGREGATES = ("mean", "quantile", "min", "max", "sum", "std", "last", "count", "share", "sin", "cos")
 _MEAN, _QUANTILE, _MIN, _MAX, _SUM, _STD, _LAST, _COUNT, _SHARE, _SIN, _COS = range(len(_AGGREGATES))
@@ -37,9 +37,7 @@ class Summariser:
         A column of `rows` is a reading, in time order, and NaN is missing. `keys` and `ages` go with the
         columns: numbers below `count`, and the seconds until the window's end.
         """
-        return _summarise(
-            self._plan, rows, ages, keys.argsort(kind="stable"), np.bincount(keys, minlength=count)
-        )
+        return _summarise(self._plan, rows, ages, keys, count)
 
     def of_all(self, rows: Sequence[Sequence[Any]]) -> list[float]:
         """For one key. The rows may differ in length, and None is missing."""
@@ -80,12 +78,18 @@ def _step(measure: Measure, values: int, lengths: int) -> tuple[float, ...]:
 
 
 @kernel
-def _summarise(plan: Doubles2, rows: Doubles2, ages: Doubles1, order: Longs1, counts: Longs1) -> Floats:
-    found, start = np.full((len(counts), len(plan)), np.nan), 0
+def _summarise(plan: Doubles2, rows: Doubles2, ages: Doubles1, keys: Longs1, key_count: int) -> Floats:
+    found, order, ends = (
+        np.empty((key_count, len(plan))),
+        np.empty(len(keys), np.int64),
+        np.zeros(key_count + 1, np.int64),
+    )
+    _sort_by_key(keys, order, ends)
     chosen, parts = np.empty(len(order)), np.empty(_MOST_PARTS)
-    for key in range(len(counts)):
-        own, start = order[start : start + counts[key]], start + counts[key]
+    for key in range(key_count):
+        own = order[ends[key - 1] if key else 0 : ends[key]]
         for step in range(len(plan)):
+            found[key, step] = math.nan
             aggregate, values, lengths = int(plan[step, 0]), rows[int(plan[step, 1])], int(plan[step, 2])
             oldest, low, high = plan[step, 3], plan[step, 4], plan[step, 5]
             least, most, known, count = plan[step, 6], plan[step, 7], 0, 0
@@ -108,6 +112,18 @@ def _summarise(plan: Doubles2, rows: Doubles2, ages: Doubles1, order: Longs1, co
             elif count:
                 found[key, step] = _aggregate(aggregate, chosen, count, plan[step, 8], parts)
     return found
+
+
+@helper
+def _sort_by_key(keys: Ints, order: Ints, ends: Ints) -> None:
+    """By counting, which keeps the time order. `ends` comes as zeros, and is left with each key's end."""
+    for key in keys:
+        ends[key + 1] += 1
+    for key in range(1, len(ends)):
+        ends[key] += ends[key - 1]
+    for place in range(len(keys)):
+        order[ends[keys[place]]] = place
+        ends[keys[place]] += 1
 
 
 @helper

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain, filterfalse
+from itertools import filterfalse
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -155,9 +155,13 @@ class Bucket:
         runs, measures = sorted(self._counted(), key=_time_of), self._type.source.measures
         if not runs:
             return {}
-        readings = [*chain.from_iterable(run.readings for run in runs)]
-        ages = np.repeat([float(window_end - run.time) for run in runs], [len(run.readings) for run in runs])
-        observed = observer_of(self._type, tuple(measures.items())).observe(readings, ages, self.keys)
+        readings, ages = [], []
+        for run in runs:
+            readings += run.readings
+            ages += [window_end - run.time] * len(run.readings)
+        observed = observer_of(self._type, tuple(measures.items())).observe(
+            readings, np.array(ages, float), self.keys
+        )
         return {key: found for key, found in observed.items() if found or not measures}
 
 

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import compress, repeat
+from itertools import compress
 from operator import attrgetter
 
 import numpy as np
@@ -46,18 +46,18 @@ class Observer:
             row[:] = np.fromiter(values, float, len(readings))
         owners = np.fromiter(map(numbers.__getitem__, map(_key_of, readings)), np.int64, len(readings))
         found = self._summariser.by_key(rows, owners, len(numbers), ages)
-        observed: dict[str, Observation] = dict(
-            zip(numbers, map(dict, map(zip, repeat(self._numeric), found.tolist())), strict=True)
-        )
-        ordered = list(observed.values())
-        for number, place in zip(*(axis.tolist() for axis in np.isnan(found).nonzero()), strict=True):
-            del ordered[number][self._numeric[place]]
+        observed: dict[str, Observation] = {}
+        for key, own in zip(numbers, found.tolist(), strict=True):
+            pairs = zip(self._numeric, own, strict=False)
+            observed[key] = (
+                {n: v for n, v in pairs if not math.isnan(v)} if math.isnan(sum(own)) else dict(pairs)
+            )
         for name, measure, get in self._texts:
             texts: dict[str, list[str | None]] = defaultdict(list)
             for reading in compress(readings, (ages <= (measure.within_last or math.inf)).tolist()):
                 texts[reading.key].append(get(reading))
-            for key, own in texts.items():
-                if said := summarise_text(measure, own):
+            for key, values_said in texts.items():
+                if said := summarise_text(measure, values_said):
                     observed[key][name] = said
         return observed
 
