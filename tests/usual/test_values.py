@@ -91,3 +91,17 @@ def test_situations_are_ordered_from_general_to_specific_whatever_the_pack_lists
     said = {"notices": {"n": {"machine": ["a"], "stage": ["Shut"]}}}
     found = Situations(shop(tmp_path)).ahead(0, ["a", "b"], said, {})
     assert found == [(NS + "Limited", NS + "Shut"), ()]
+
+
+def test_an_entity_that_starts_out_steady_soon_learns_its_spread(tmp_path):
+    usual, rng = UsualValues(shop(tmp_path).pack, least_spread=0.4), random.Random(0)
+    live(usual, range(48), lambda hour: 50 + 1e-13 * hour)
+    live(usual, range(48, 24 * 14), lambda _: rng.gauss(50, 3))
+    assert usual.read(["a"], [moment(hour) for hour in range(24)]).spread.mean() > 1.5
+
+
+def test_entities_that_nothing_names_share_a_situation_and_the_others_have_their_own(tmp_path):
+    situations, said = Situations(shop(tmp_path)), {"notices": {"n": {"machine": ["a/1"], "stage": ["Shut"]}}}
+    shut = NS + "Limited", NS + "Shut"
+    assert situations.ahead(0, ["b", "a/1", "c"], said, {}) == [(), shut, ()]
+    assert situations.ahead(0, ["d", "a/1"], said, {}) == [(), shut]

@@ -1,3 +1,4 @@
+import math
 import random
 
 import numpy as np
@@ -48,3 +49,17 @@ def test_recent_and_last_go_by_event_time():
     feeder.watermark(WINDOW)
     observed = feeder.snapshots[0].observations["bus"]["46A"]
     assert (observed["end"], observed["final"]) == (20, 30)
+
+
+def test_a_sum_is_exact_however_its_values_cancel():
+    rng, total = random.Random(0), Measure(aggregate="sum")
+    for _ in range(300):
+        values = [rng.choice([1, -1, 3]) * 2.0 ** rng.choice([-106, -54, -53, 0, 53, 300]) for _ in range(7)]
+        assert summarise(total, values) == math.fsum(values)
+
+
+def test_a_quantile_of_many_values_agrees_with_numpy():
+    values = np.random.default_rng(0).normal(size=5000)
+    assert summarise(Measure(aggregate="quantile", quantile=0.3), values.tolist()) == pytest.approx(
+        np.quantile(values, 0.3)
+    )
