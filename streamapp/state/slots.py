@@ -1,6 +1,7 @@
 """Rows of state for a bounded number of entities."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -18,6 +19,9 @@ class Slots(Stored):
 
     def assign(self, entities: Sequence[str]) -> tuple[Ints, list[int]]:
         """The entities' rows, and those among them that have a new owner."""
+        # Mostly the same entities come as last time, and those are the last in the dictionary.
+        if list(islice(reversed(self.entities), len(entities))) == list(entities)[::-1]:
+            return np.array([*map(self.entities.__getitem__, entities)], np.int64), []
         present = {entity: self.entities.pop(entity, -1) for entity in entities}
         size = len(self.entities) + sum(slot >= 0 for slot in present.values())
         fresh = []

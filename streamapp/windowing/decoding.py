@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
@@ -21,6 +22,13 @@ class _Unreadable(msgspec.Struct):
     """How a file reader or a feed passes on a row that it could not map, so that nothing is lost."""
 
     refused: str
+
+
+class _OnlyWatermark(Watermark, forbid_unknown_fields=True):
+    """A message that can be nothing else."""
+
+
+_ONLY_WATERMARK = msgspec.json.Decoder(_OnlyWatermark)
 
 
 class Decoder:
@@ -48,6 +56,13 @@ class Decoder:
         if len(readings) > self._limits.batch_readings or self._too_deep(payload, max(len(readings) - 1, 0)):
             return None
         return None if self._may_be_empty and any(map(self._is_empty, readings)) else readings
+
+    def decode_watermark(self, payload: bytes) -> Watermark | None:
+        """None unless the message is plainly one. In a small stream, most are."""
+        if payload.startswith(b'{"watermark"') and len(payload) <= self._limits.message_bytes:
+            with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                return _ONLY_WATERMARK.decode(payload)
+        return None
 
     def split(self, payload: bytes) -> list[bytes] | None:
         """The exact bytes of each element of a batch, or None for a message that is no batch."""

@@ -96,12 +96,13 @@ class Ingest:
         if payload is None:
             return []
         delivery = _Delivery(source, origin, sent_at, {})
-        readings = None if source in self._rdf else self._decoders[source].decode_sound(payload)
-        refusals = (
-            self._add_each(delivery, payload)
-            if readings is None
-            else self._add_runs(delivery, readings, payload)
-        )
+        decoder = self._decoders[source]
+        if watermark := decoder.decode_watermark(payload):
+            refusals = self._add_watermark(delivery, watermark, payload)
+        elif source in self._rdf or (readings := decoder.decode_sound(payload)) is None:
+            refusals = self._add_each(delivery, payload)
+        else:
+            refusals = self._add_runs(delivery, readings, payload)
         records: list[Snapshot | DeadLetter] = [
             self._dead_letter(source, origin, index, refused, refusal) for index, refused, refusal in refusals
         ]
@@ -233,12 +234,23 @@ class Ingest:
         is_rdf = source in self._rdf and member_names(element).isdisjoint(("watermark", "refused"))
         return self._rdf[source].decode(element) if is_rdf else self._decoders[source].decode_one(element)
 
+    def _add_watermark(
+        self, delivery: _Delivery, watermark: Watermark, payload: bytes
+    ) -> Iterator[tuple[int | None, bytes, RefusalError]]:
+        try:
+            self._declare(delivery, watermark)
+        except RefusalError as refusal:
+            yield None, payload, refusal
+
+    def _declare(self, delivery: _Delivery, item: Watermark) -> None:
+        time = event_time(item.watermark, (self._pack.window.years[0], _LAST_WATERMARK_YEAR), "the watermark")
+        self._windows(item.stream, delivery).declare_watermark(delivery.source, time, delivery.sent_at)
+
     def _add_element(self, delivery: _Delivery, element: bytes, index: int | None) -> None:
         source, years = delivery.source, self._pack.window.years
         item = self._decode(source, element)
         if isinstance(item, Watermark):
-            time = event_time(item.watermark, (years[0], _LAST_WATERMARK_YEAR), "the watermark")
-            self._windows(item.stream, delivery).declare_watermark(source, time, delivery.sent_at)
+            self._declare(delivery, item)
         elif isinstance(item, Assertions):
             time = event_time(item.time, years)
             run = Run(
