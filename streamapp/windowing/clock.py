@@ -85,7 +85,8 @@ class SourceClock(Struct):
 
         The moment says nothing of a source that was ahead of it already, as a simulation is.
         """
-        return -math.inf < self.believed <= sent_at + self.reach and time > sent_at + self.leap
+        reached = self.believed if self.believed > -math.inf else self.majority
+        return -math.inf < reached <= sent_at + self.reach and time > sent_at + self.leap
 
     def declare(self, time: float) -> None:
         if time <= max(self.believed, self.majority) + self.leap:

@@ -280,9 +280,10 @@ class StreamWindows:
         window, buckets = self._pack.window, self._open.get(int(end) - self._size, {})
         clocks = [clock for name, clock in self._clocks.items() if name not in self._pack.known_ahead]
         leap, due = clocks[0].leap, end + window.lateness
-        believed = max(clock.front for clock in clocks)
+        # A side source whose clock is fast must not end the target's window.
+        believed = self._clocks[self._pack.target_source_name].front
         if believed == -math.inf:
-            believed = min(now + leap, max(clock.majority for clock in clocks))
+            believed = min([now + leap, *(clock.majority for clock in clocks if clock.majority > believed)])
         latest = max((run.time for bucket in buckets.values() for run in bucket.runs), default=-math.inf)
         if end - self._size <= believed and max(latest, believed) + quiet_s >= due:
             return True

@@ -127,6 +127,13 @@ def test_the_records_timestamp_shows_that_a_leap_of_a_lone_device_is_wrong(leap)
     assert {letter.cause for letter in feeder.dead} == {"implausible_time"}
 
 
+def test_a_leap_is_refused_from_a_sources_first_reading_on():
+    feeder = Feeder()
+    for message in (bus(0), {"watermark": "2099-01-01T00:00Z"}, bus(10 * YEAR), bus(10 * YEAR + 1)):
+        feeder.send("bus", message, sent_at=T0)
+    assert [letter.cause for letter in feeder.dead] == ["implausible_time"] * 3
+
+
 def test_a_watermark_of_2099_without_a_timestamp_closes_what_is_open_and_no_more():
     feeder = Feeder()
     run(feeder, range(5))
@@ -176,6 +183,16 @@ def test_a_side_source_with_a_stuck_or_slow_clock_is_passed_but_not_one_that_lag
     windows = feeder.ingest.streams["dublin"]
     assert len(feeder.delays()) == (11 if named else 9)
     assert (bool(feeder.dead), windows.odd_clocks()) == (named, {"weather": ["centre"]} if named else {})
+
+
+def test_a_side_source_with_a_fast_clock_does_not_end_the_targets_windows():
+    feeder = Feeder()
+    for now in range(0, 4 * WINDOW, 60):
+        feeder.send("bus", bus(now))
+        feeder.send("weather", weather(now + DAY // 2))
+        for second in (0, 59):
+            feeder.tick(T0 + now + second, (*SOURCES, "planned"))
+    assert ([snapshot.readings for snapshot in feeder.snapshots], feeder.dead) == ([10] * 3, [])
 
 
 def test_a_side_source_that_is_catching_up_on_a_backlog_is_waited_for():
