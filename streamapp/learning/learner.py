@@ -210,16 +210,14 @@ class Learner(Stored):
         if len(samples) <= CHUNK:
             return self._forecast(samples, nameable, shares)
         # Equal views that stand together share one search for their neighbours.
-        order, arrays = np.lexsort([*np.packbits(samples["bag"], axis=1).T, samples["core"]]), list[Any]()
+        order, parts = np.lexsort([*np.packbits(samples["bag"], axis=1).T, samples["core"]]), []
         for start in range(0, len(order), CHUNK):
             places = order[start : start + CHUNK]
             chunk = samples.take(places)
-            parts = self._forecast(chunk, None if nameable is None else nameable[places], shares)
+            parts.append(self._forecast(chunk, None if nameable is None else nameable[places], shares))
             samples["guess"][places] = chunk["guess"]
-            arrays = arrays or [np.empty((len(p), len(order), *p.shape[2:]), p.dtype) for p in parts]
-            for array, part in zip(arrays, parts, strict=True):
-                array[:, places] = part
-        return arrays
+        back = order.argsort()
+        return [np.concatenate(arrays, axis=1).take(back, axis=1) for arrays in zip(*parts, strict=True)]
 
     def _forecast(self, samples: Samples, nameable: Bools | None, shares: Floats) -> Sequence[Any]:
         """Runs the models on the real inputs, and on those with one circumstance after another taken away."""

@@ -5,10 +5,12 @@ A list without a note is by horizon and then entity, as the records are.
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
+from hashlib import blake2b
 from itertools import repeat
 from typing import NamedTuple, TypeVar
 
+import msgspec
 import numpy as np
 
 from streamapp.domains.domain import Domain
@@ -17,7 +19,7 @@ from streamapp.learning.embedding.views import SELF, Viewer, class_term
 from streamapp.learning.itemising import Itemised, itemise, rounded_shares, weightiest
 from streamapp.learning.learner import Forecasts, Learner
 from streamapp.learning.reasons import FEW_DAYS, REST, REST_OF_A_NEW_USUAL, Narrator
-from streamapp.records import Effect, Precedent, Prediction, Reasons, WeightedEntailment, record_id
+from streamapp.records import Effect, Precedent, Prediction, Reasons, WeightedEntailment
 from streamapp.state.arrays import Bools, Floats, Ints
 from streamapp.times import to_datetime
 from streamapp.usual import Outlook, Outlooks
@@ -51,7 +53,10 @@ class PredictionWriter:
         ]
         self._describe = lru_cache(4 * domain.pack.learning.vocabulary)(viewer.describe)
         self._time = lru_cache(4096)(to_datetime)
-        self._varying = lru_cache(1024)(self._find_varying)
+        self._varying_by_classes = by_classes = lru_cache(1024)(self._find_varying)
+        self._varying = lru_cache(2 * domain.pack.limits.entities)(
+            lambda entity: by_classes(viewer.static_classes(entity))
+        )
         self._ranked: tuple[bytes, Ranking] | None = None
         self._adopt([])
 
@@ -88,6 +93,7 @@ class PredictionWriter:
         young = outlook.sightings <= min(warm_up, NEW_ENTITY_WINDOWS)
         time, levels, label = to_datetime(start), target.levels, self._label
         columns = zip(
+            _ids(stream, entities, start, target.horizons),
             entities * len(target.horizons),
             [*map(self._narrator.words.name, entities)] * len(target.horizons),
             np.repeat(target.horizons, len(entities)).tolist(),
@@ -104,7 +110,7 @@ class PredictionWriter:
         )
         return [
             Prediction(
-                id=record_id("prediction", stream, entity, start, horizon_s),
+                id=own_id,
                 stream=stream,
                 entity=entity,
                 window_start=time,
@@ -121,7 +127,7 @@ class PredictionWriter:
                 situation=[*map(label, reversed(situation))] if situation else [],
             )
             for (
-                entity, name, horizon_s, level, probabilities, likeliest,
+                own_id, entity, name, horizon_s, level, probabilities, likeliest,
                 expected, interval, warming_up, reasons, base, situation,
             ) in columns
         ]  # fmt: skip
@@ -152,25 +158,24 @@ class PredictionWriter:
         local, size, levels = self._learner.local, int(self._pack.window.size), self._pack.target.levels
         consistencies = forecasts.consistencies.astype(float).round(3)
         shown = consistencies > 0
-        at = shown.nonzero()[0], forecasts.precedents[shown]
         # Windows of local days do not start at a multiple of their size.
-        starts = (local.windows[at] * size + window_start % size).tolist()
-        precedents = map(
-            Precedent,
-            [
-                local.entities[horizon][place]
-                for horizon, place in zip(at[0].tolist(), at[1].tolist(), strict=True)
-            ],
-            map(self._time, starts),
-            consistencies[shown].tolist(),
-            map(levels.__getitem__, local.outcomes[at].tolist()),
+        offset = window_start % size
+
+        @cache
+        def precedent(horizon: int, place: int, consistency: float) -> Precedent:
+            time = self._time(local.windows.item(horizon, place) * size + offset)
+            outcome = levels[local.outcomes.item(horizon, place)]
+            return Precedent(local.entities[horizon][place], time, consistency, outcome)
+
+        found = (
+            array.tolist()
+            for array in (shown.nonzero()[0], forecasts.precedents[shown], consistencies[shown])
         )
-        return _lists([*precedents], shown.sum(-1).cumsum())
+        return _lists([*map(precedent, *found)], shown.sum(-1).cumsum())
 
     def _telling(self, entities: Sequence[str]) -> Bools:
         """By entity and column, the entailments that are not always true of it, or of all."""
-        rows = b"".join(map(self._varying, map(self._viewer.static_classes, entities)))
-        varying = np.frombuffer(rows, bool).reshape(len(entities), -1)
+        varying = np.frombuffer(b"".join(map(self._varying, entities)), bool).reshape(len(entities), -1)
         telling: Bools = varying & self._learner.embedder.vocabulary.telling()
         return telling
 
@@ -189,6 +194,14 @@ class PredictionWriter:
         described = [text[:1].upper() + text[1:] for text in map(self._describe, terms)]
         self._texts = self._wordings + described + unused
         self._varying.cache_clear()
+        self._varying_by_classes.cache_clear()
+
+
+def _ids(stream: str, entities: list[str], start: int, horizons: Sequence[int]) -> list[str]:
+    """Each is `record_id("prediction", stream, entity, start, horizon)`, without encoding every part anew."""
+    heads = [msgspec.json.encode(("prediction", stream, entity))[:-1] for entity in entities]
+    tails = [b",%d,%d]" % (start, horizon) for horizon in horizons]
+    return [blake2b(head + tail, digest_size=12).hexdigest() for tail in tails for head in heads]
 
 
 def _lists(items: list[Item], ends: Ints) -> list[list[Item]]:

@@ -15,6 +15,7 @@ from streamapp.learning.features.scaling import FINENESS, Scaler
 from streamapp.learning.models.local import LEAST_WEIGHT, LOCAL_PENALTY, REACH, LocalModel, Scenarios
 from streamapp.learning.task import Task
 from streamapp.pipeline import Pipeline
+from streamapp.records import record_id
 from streamapp.usual.scales import compress
 from tests.learning.plant import plant, snapshot
 
@@ -142,3 +143,10 @@ def test_entities_get_the_same_forecasts_in_chunks_as_all_at_once(tmp_path, monk
     for chunked, whole in zip(forecasts(6), forecasts(64), strict=True):
         assert (chunked.entity, chunked.reasons.snapshots) == (whole.entity, whole.reasons.snapshots)
         assert chunked.expected == pytest.approx(whole.expected, abs=0.01)
+
+
+def test_a_forecast_has_the_id_that_any_record_would(tmp_path):
+    records = Pipeline(plant(tmp_path), "plant").process(snapshot(0, {'m "ü"': {"heat": 1.0}}))
+    first = next(record for record in records if isinstance(record, Prediction))
+    start = int(first.window_start.timestamp())
+    assert first.id == record_id("prediction", "plant", 'm "ü"', start, first.horizon_s)

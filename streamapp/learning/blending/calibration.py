@@ -78,12 +78,15 @@ def _calibrate(
             before, bent = bent, _bend(below, low, high)
             probabilities[at][level] = bent - before
         # Bending scales the weights in each tail, and between the tails, by one factor each.
-        total = whole = 0.0
+        own, own_weights, total, whole, squares = values[at], weights[at], 0.0, 0.0, 0.0
         for n in range(count):
-            total += weights[at][n]
-            whole += weights[at][n] * values[at][n]
-        intervals[at][0], lower = _quantile(values[at], weights[at], low * total, scratch)
-        intervals[at][1], upper = _quantile(values[at], weights[at], high * total, scratch)
+            total += own_weights[n]
+            whole += own_weights[n] * own[n]
+            squares += own_weights[n] * own[n] * own[n]
+        mean = whole / total
+        step = math.sqrt(max(squares / total - mean * mean, 0.0)) / 2
+        intervals[at][0], lower = _quantile(own, own_weights, low * total, mean - step, scratch)
+        intervals[at][1], upper = _quantile(own, own_weights, high * total, mean + step, scratch)
         outer = lower / low + (whole - upper) / (1 - high)
         expected[at] = (TAIL * outer + (1 - 2 * TAIL) * (upper - lower) / (high - low)) / total
     return probabilities, expected, intervals
@@ -99,32 +102,33 @@ def _bend(below: float, low: float, high: float) -> float:
 
 
 @helper
-def _quantile(values: Floats, weights: Floats, wanted: float, scratch: Floats) -> tuple[float, float]:
+def _quantile(
+    values: Floats, weights: Floats, wanted: float, pivot: float, scratch: Floats
+) -> tuple[float, float]:
     """The least value with that much weight up to it, and the weighted sum of the values within that weight.
 
-    This is quickselect. Its passes have no branch that depends on a value, as those are guessed wrong.
+    This is quickselect from a guessed pivot. No pass branches on a value, as a processor would guess wrong.
     """
-    left, left_weights, count, summed, pivot = scratch[0], scratch[1], len(values), 0.0, values[0]
-    for n in range(count):
-        left[n], left_weights[n] = values[n], weights[n]
-    while count:
-        pivot, below, equal, below_sum = left[count // 2], 0.0, 0.0, 0.0
+    left, left_weights, count, summed = scratch[0], scratch[1], len(values), 0.0
+    while True:
+        below = equal = below_sum = 0.0
         for n in range(count):
-            weight = left_weights[n] * (left[n] < pivot)
+            weight = weights[n] * (values[n] < pivot)
             below += weight
-            below_sum += weight * left[n]
-            equal += left_weights[n] * (left[n] == pivot)
+            below_sum += weight * values[n]
+            equal += weights[n] * (values[n] == pivot)
         side = -1.0 if wanted <= below else 1.0
         if side > 0:
-            taken = min(equal, wanted - below)
-            summed += below_sum + taken * pivot
+            summed += below_sum + min(equal, wanted - below) * pivot
             if wanted - below <= equal:
-                break
+                return pivot, summed
             wanted -= below + equal
         kept = np.uint64(0)
         for n in range(count):
-            value = left[n]
-            left[kept], left_weights[kept] = value, left_weights[n]
+            value = values[n]
+            left[kept], left_weights[kept] = value, weights[n]
             kept += np.uint64((value - pivot) * side > 0)
-        count = int(np.int64(kept))
-    return pivot, summed
+        if not kept:
+            return pivot, summed
+        values, weights, count = left, left_weights, int(np.int64(kept))
+        pivot = left[count // 2]

@@ -111,13 +111,11 @@ class FeatureMaker(Stored):
 
         measured = np.empty((count, len(self._measures) + 2))
         rows = lifted.measures[self._pack.target.kind]
-        own = [rows[entity] for entity in entities]
+        own = [row.get(name, math.nan) for row in map(rows.__getitem__, entities) for name in self._measures]
+        measured[:, :-2] = np.array(own).reshape(count, -1)
         for column, name in enumerate(self._measures):
-            measured[:, column] = (
-                self._read(lifted, entities, name)
-                if "." in name
-                else [row.get(name, math.nan) for row in own]
-            )
+            if "." in name:
+                measured[:, column] = self._read(lifted, entities, name)
         measured[:, :-2] = self.tamer.tame(measured[:, :-2])
         measured[:, -2] = own_departures = outlook.departures
         measured[:, -1] = median(own_departures)
