@@ -72,7 +72,7 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Lets the kernels of its file call a function."""
+    """Lets the kernels of its file call a function. It counts no references, and so cannot make an array."""
     _unregistered.append(function)
     return function
 
@@ -124,7 +124,7 @@ def _load_if_kept(function: Callable[..., Any]) -> bool:
 def _load(function: Callable[..., Any]) -> Callable[..., Any]:
     options = {"error_model": "numpy", "no_cfunc_wrapper": True}
     while _unregistered:
-        _numba().extending.register_jitable(**options)(_unregistered.pop())
+        _numba().extending.register_jitable(**options, _nrt=False)(_unregistered.pop())
     hints = [hint for name, hint in function.__annotations__.items() if name != "return"]
     types = "".join(f"{_SCALARS.get(hint) or hint.__metadata__[0]}, " for hint in hints)
     _loaded[function] = _numba().njit(f"({types})", cache=_can_keep(function), **options)(function)

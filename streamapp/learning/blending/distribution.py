@@ -15,6 +15,7 @@ NEIGHBOUR_ODDS = 0.3
 """With no evidence, a level is this likely beside the one that is a step nearer to the present level."""
 FILLERS = 4
 FILLER_WEIGHT = 0.05
+_LANES = 4
 
 
 def staying(present: Ints, count: int) -> Floats:
@@ -90,7 +91,8 @@ def _fillers(
             low, high = min(max(low, span[0]), span[1]), min(max(high, span[0]), span[1])
             for n in range(FILLERS):
                 point = low + (high - low) * (n + 0.5) / FILLERS
-                own[FILLERS * level + n] = _expanded(point, _exp(point), _exp(-point), knee, least, most)
+                rising = math.exp(min(max(point, -80.0), 80.0))
+                own[FILLERS * level + n] = _expanded(point, rising, 1 / rising, knee, least, most)
     return points
 
 
@@ -116,6 +118,7 @@ def _mix(
     weights, cells = np.empty(values.shape), np.empty(count, np.uint64)
     # A shift multiplies exp(point) and exp(-point) by a constant, so the variants share them.
     rising, falling, totals, sums = np.ones(count), np.ones(count), np.empty(levels), np.empty(levels)
+    lanes = np.empty((_LANES * levels, 2))
     for horizon, entity in np.ndindex(horizons, entities):
         points, own, total = (
             scenarios[horizon, entity],
@@ -137,11 +140,7 @@ def _mix(
             for n in range(count):
                 out[n] = _expanded(points[n] + shift, rising[n] * up, falling[n] * down, knee, least, most)
             _find_levels(points, shift, cuts, cells)
-            totals.fill(0)
-            sums.fill(0)
-            for n in range(count):
-                totals[cells[n]] += own[n]
-                sums[cells[n]] += own[n] * out[n]
+            _sum_by_level(cells, own, out, lanes, totals, sums)
             for level in range(levels):
                 prior, network = (
                     priors[present[entity, variant], level],
@@ -179,8 +178,31 @@ def _find_levels(points: Floats, shift: float, cuts: Floats, levels: Ints) -> No
 
 
 @helper
+def _sum_by_level(
+    levels: Ints, weights: Floats, values: Floats, lanes: Floats, totals: Floats, sums: Floats
+) -> None:
+    """In several lanes, so that one addition to a level need not wait for the last."""
+    lanes.fill(0)
+    for n in range(len(levels)):
+        lane = np.uint64(_LANES) * levels[n] + np.uint64(n & (_LANES - 1))
+        lanes[lane, 0] += weights[n]
+        lanes[lane, 1] += weights[n] * values[n]
+    for level in range(len(totals)):
+        totals[level] = sums[level] = 0
+        for place in range(_LANES * level, _LANES * (level + 1)):
+            totals[level] += lanes[place, 0]
+            sums[level] += lanes[place, 1]
+
+
+@helper
 def _exp(value: float) -> float:
-    return math.exp(min(max(value, -80.0), 80.0))
+    """To 13 digits, as exp(value / 512) ** 512. Unlike the library's, a loop can do several at a time."""
+    small, result = min(max(value, -80.0), 80.0) / 512, 1.0
+    for power in range(10, 0, -1):
+        result = 1 + result * small * (1 / power)
+    for _ in range(9):
+        result *= result
+    return result
 
 
 @helper

@@ -242,19 +242,44 @@ def _dot(inputs: Floats, coefficients: Floats) -> float:
 
 @helper
 def _normal_equations(rows: Floats, weights: Floats, system: Floats) -> None:
-    """Each equation in one pass, so that its sums stay in registers."""
-    for n in range(4):
-        one = first = second = third = residual = 0.0
-        for near in range(len(rows)):
-            weighted = weights[near] * rows[near, n]
-            one += weighted
-            first += weighted * rows[near, 1]
-            second += weighted * rows[near, 2]
-            third += weighted * rows[near, 3]
-            residual += weighted * rows[near, 4]
-        system[n, 0], system[n, 1], system[n, 2] = one, first, second
-        system[n, 3], system[n, 4] = third, residual
-        system[n, n] += LOCAL_PENALTY
+    """In two passes, so that the sums stay in registers. Their names say which columns they multiply."""
+    s00 = s01 = s02 = s03 = s04 = s11 = s12 = 0.0
+    for near in range(len(rows)):
+        weight, first, second = weights[near], rows[near, 1], rows[near, 2]
+        s00, s01, s02 = s00 + weight, s01 + weight * first, s02 + weight * second
+        s03, s04 = s03 + weight * rows[near, 3], s04 + weight * rows[near, 4]
+        s11, s12 = s11 + weight * first * first, s12 + weight * first * second
+    s13 = s14 = s22 = s23 = s24 = s33 = s34 = 0.0
+    for near in range(len(rows)):
+        weight, first, second, third = weights[near], rows[near, 1], rows[near, 2], rows[near, 3]
+        by_third, by_residual = weight * third, weight * rows[near, 4]
+        s13, s23, s33 = s13 + by_third * first, s23 + by_third * second, s33 + by_third * third
+        s14, s24, s34 = s14 + by_residual * first, s24 + by_residual * second, s34 + by_residual * third
+        s22 += weight * second * second
+    sums = (
+        s00,
+        s01,
+        s02,
+        s03,
+        s04,
+        s01,
+        s11,
+        s12,
+        s13,
+        s14,
+        s02,
+        s12,
+        s22,
+        s23,
+        s24,
+        s03,
+        s13,
+        s23,
+        s33,
+        s34,
+    )
+    for n in range(len(sums)):
+        system[n // 5, n % 5] = sums[n] + LOCAL_PENALTY * (n // 5 == n % 5)
 
 
 @helper

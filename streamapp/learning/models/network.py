@@ -1,6 +1,5 @@
 """The built-in online model: a small neural network for each horizon, most of which they have in common."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -95,7 +94,8 @@ class Network(Stored):
         mixed = x.astype(np.float32, copy=False) @ first[:, : x.shape[-1]]
         _activate(mixed, bias, second.shape[1])
         outputs = mixed[..., : second.shape[1]] @ second
-        _to_heads(outputs, mixed)
+        _add_linear_path(outputs, mixed)
+        _normalise(np.exp(outputs, out=outputs))
         return mixed, outputs
 
     def _layers(self, flat: Floats, inputs: int | None = None) -> list[Floats]:
@@ -121,18 +121,25 @@ def _activate(mixed: PackedSingles3, bias: Singles3, hidden: int) -> None:
 
 
 @kernel
-def _to_heads(outputs: PackedSingles3, mixed: PackedSingles3) -> None:
-    count = outputs.shape[2]
-    levels, hidden = (count + 1) // 2, mixed.shape[2] - count
+def _add_linear_path(outputs: PackedSingles3, mixed: PackedSingles3) -> None:
+    hidden = mixed.shape[2] - outputs.shape[2]
     for horizon in range(len(outputs)):
         for row in range(outputs.shape[1]):
-            heads, linear, total = outputs[horizon, row], mixed[horizon, row, hidden:], np.float32(0)
-            for n in range(count):
-                heads[n] = math.exp(min(max(heads[n] + linear[n], np.float32(-30)), np.float32(30)))
+            for n in range(outputs.shape[2]):
+                both = outputs[horizon, row, n] + mixed[horizon, row, np.uint64(hidden + n)]
+                outputs[horizon, row, n] = min(max(both, np.float32(-30)), np.float32(30))
+
+
+@kernel
+def _normalise(odds: PackedSingles3) -> None:
+    levels = (odds.shape[2] + 1) // 2
+    for horizon in range(len(odds)):
+        for row in range(odds.shape[1]):
+            total = np.float32(0)
             for level in range(levels):
-                total += heads[level]
-            for n in range(count):
-                heads[n] /= total if n < levels else np.float32(1) + heads[n]
+                total += odds[horizon, row, level]
+            for n in range(odds.shape[2]):
+                odds[horizon, row, n] /= total if n < levels else np.float32(1) + odds[horizon, row, n]
 
 
 @kernel
