@@ -57,11 +57,11 @@ class Detector:
         self.estimates = Estimates(settings.half_life, limit)
         self._threshold = Threshold(settings.min_significance, settings.alarm_rate)
         self._threshold_as_usual = Threshold(settings.min_significance, settings.alarm_rate)
-        self._previous: set[Entailment] = set()
+        self._previous: frozenset[Entailment] = frozenset()
         self._assertions: Sequence[Fact] = ()
         self._known_sources: set[str] = set()
         self._breadth = self._varying_breadth = 0
-        self._before: set[Entailment] = set()
+        self._before: frozenset[Entailment] = frozenset()
 
     def update(self, materialisation: Materialisation, live_sources: Collection[str] = ()) -> Detection:
         current, settings = self._watched(materialisation.entailments), self._settings
@@ -118,16 +118,19 @@ class Detector:
         self._known_sources.intersection_update(sources)
         self.estimates.forget_inputs(keep={*sources, *ontology.data_properties})
 
-    def _watched(self, facts: Iterable[Entailment]) -> set[Entailment]:
+    def _watched(self, facts: frozenset[Entailment]) -> frozenset[Entailment]:
         ignored = self._ignored
-        return {
-            fact
-            for fact in facts
-            if fact.subject not in ignored
-            and (fact.cls if isinstance(fact, Type) else fact.property) not in ignored
-        }
+        return facts.difference(
+            [
+                f
+                for f in facts
+                if f.subject in ignored or (f.cls if type(f) is Type else name_of(f)) in ignored
+            ]
+        )
 
-    def _clashes(self, new: list[Entailment], previous: set[Entailment]) -> dict[Entailment, Explanation]:
+    def _clashes(
+        self, new: list[Entailment], previous: frozenset[Entailment]
+    ) -> dict[Entailment, Explanation]:
         """What the new facts contradict: a remembered class, which is cheap, or else the last snapshot."""
         clashes: dict[Entailment, Explanation] = {}
         for fact in new:
@@ -163,7 +166,7 @@ class Detector:
         self.estimates.restore(state["estimates"])
         self._threshold.history.clear()
         self._threshold.history.extend(state["significances"])
-        self._previous = msgspec.convert(state["previous"], set[Entailment])
+        self._previous = msgspec.convert(state["previous"], frozenset[Entailment])
         self._assertions = msgspec.convert(state["assertions"], list[Fact])
         self.estimates.redefined = msgspec.convert(state["redefined"], list[tuple[int, list[str]]])
         self._known_sources = set(state["sources"])
