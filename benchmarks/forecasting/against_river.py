@@ -4,7 +4,8 @@
 
 The two take turns, window by window, and are timed in CPU seconds. The pipeline's time covers reading the
 files, windowing, reasoning, drift, learning and writing each record as JSON. River's covers only its
-`predict_proba_one` and `learn_one`. Exits 1 if the pipeline takes over 4 times as long.
+`predict_proba_one` and `learn_one`. Neither is charged for imports, nor the pipeline for compiling, which is
+done once for each installation. Exits 1 if the pipeline takes longer.
 """
 
 import argparse
@@ -22,7 +23,7 @@ from streamapp import Domain, LocalPipeline, Prediction, Snapshot
 from streamapp.learning.scoring.skill import macro_f1
 from streamapp.sources.files import read_messages
 
-LIMIT = 4
+LIMIT = 1
 SCORED_FROM = datetime.fromisoformat("2015-03-01T00:00+08:00").timestamp()
 POLLUTANTS = {"pm25", "pm10", "so2", "no2", "co", "o3"}
 RAW = POLLUTANTS | {"temperature", "pressure", "dew_point", "rain", "wind_speed", "wind_from"}
