@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from functools import lru_cache, partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -104,15 +105,17 @@ class DriftMonitor:
         if outlook is None:
             return self._detector.against_the_usual(evidence, surprising=False), {}
         found, least = self.surprises.update(outlook), self._pack.drift.min_surprise
-        # An entity is named before others by how far it has gone, and last if only back to its usual.
-        gone = np.maximum(found.total * np.sign(found.own), 1e-3) * np.sign(found.own)
-        sizes = np.where(np.abs(found.own) >= NAMED_SURPRISE * least, gone, 0)
+        iris, unusual = [*map(self._individual, outlook.entities)], {}
         if abs(found.stream) >= least:
             along = found.total * np.sign(found.stream)
-            sizes = np.where(along >= min(WITH_THE_STREAM, float(median(along))), found.total, 0)
-        iris = [*map(self._individual, outlook.entities)]
-        unusual = {iris[row]: float(sizes[row]) for row in np.flatnonzero(sizes).tolist()}
-        explained = {iris[row] for row in np.flatnonzero(found.as_usual).tolist()} - unusual.keys()
+            sizes = np.where(along >= min(WITH_THE_STREAM, float(median(along))), found.total, 0).tolist()
+            unusual = {iri: size for iri, size in zip(iris, sizes, strict=True) if size}
+        else:
+            for iri, own, total in zip(iris, found.own.tolist(), found.total.tolist(), strict=True):
+                # An entity is named before others by how far it has gone, and last if only back to its usual.
+                if own and abs(own) >= NAMED_SURPRISE * least:
+                    unusual[iri] = max(total, 1e-3) if own > 0 else min(total, -1e-3)
+        explained = set(compress(iris, found.as_usual.tolist())) - unusual.keys()
         # A group's classes follow its entities through the day.
         evidence = (
             [move for move in evidence if move.fact.subject not in explained]

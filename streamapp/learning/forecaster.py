@@ -1,8 +1,7 @@
 """The learner as the pipeline sees it: a reasoned snapshot in, forecasts with their reasons out."""
 
+from bisect import bisect_left
 from typing import NamedTuple
-
-import numpy as np
 
 from streamapp.compiled import load_kernels
 from streamapp.domains.domain import Domain
@@ -80,13 +79,13 @@ class Forecaster:
         if batch is None or outlook is None:
             return Step([], {}, self._scores(self._writer.ranking()))
         forecasts = self.learner.step(batch, lambda: self._writer.nameable(batch.entities))
-        names, levels = (
+        names, bounds = (
             self._pack.target.levels,
-            np.searchsorted(self.learner.task.bounds, batch.values).tolist(),
+            self.learner.task.bounds,
         )
         observed = {
-            entity: Observed(names[level], value)
-            for entity, level, value in zip(batch.entities, levels, batch.values.tolist(), strict=True)
+            entity: Observed(names[bisect_left(bounds, value)], value)
+            for entity, value in zip(batch.entities, batch.values.tolist(), strict=True)
         }
         ranking = self._writer.ranking()
         predictions = self._writer.write(batch, outlook, forecasts, ranking)
@@ -107,7 +106,7 @@ class Forecaster:
     def _scores(self, ranking: Ranking) -> list[HorizonScore]:
         skill, scores = self.learner.skill, []
         for horizon, horizon_s in enumerate(self._pack.target.horizons):
-            total = float(skill.recent[horizon].sum())
+            total = sum(skill.recent[horizon].ravel().tolist())
             scores.append(
                 HorizonScore(
                     horizon_s=int(horizon_s),

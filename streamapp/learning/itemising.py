@@ -111,14 +111,14 @@ def weightiest(held: Flags2, ranking: Longs2) -> tuple[Ints, Ints]:
 
 
 @kernel
-def rounded_shares(probabilities: Doubles3) -> Floats:
-    """By forecast, to four places, so that each row still sums to 1.
+def rounded_shares(probabilities: Doubles3) -> tuple[Floats, Ints]:
+    """By forecast, to four places, so that each row still sums to 1; and the level that has the greatest.
 
-    >>> rounded_shares(np.full((1, 1, 3), 1 / 3)).tolist()
-    [[0.3333, 0.3334, 0.3333]]
+    >>> rounded_shares(np.full((1, 1, 3), 1 / 3))
+    (array([[0.3333, 0.3334, 0.3333]]), array([1]))
     """
     horizons, entities, levels = probabilities.shape
-    shares = np.empty((horizons * entities, levels))
+    shares, likeliest = np.empty((horizons * entities, levels)), np.zeros(horizons * entities, np.int64)
     for forecast in range(len(shares)):
         own, total, below, units = probabilities[forecast // entities, forecast % entities], 0.0, 0.0, 0.0
         for probability in own:
@@ -127,4 +127,18 @@ def rounded_shares(probabilities: Doubles3) -> Floats:
             below += own[level] / total
             before, units = units, np.rint(below * 10_000)
             shares[forecast, level] = (units - before) / 10_000 + 0.0
-    return shares
+            if shares[forecast, level] > shares[forecast, likeliest[forecast]]:
+                likeliest[forecast] = level
+    return shares, likeliest
+
+
+@kernel
+def known_values(scaled: Doubles2, known: Flags2, knee: float, least: float, most: float) -> Floats:
+    """As `scales.expand`, within the valid range, and NaN where not known. A knee of 0 is none."""
+    values = np.empty(scaled.shape)
+    for row in range(len(scaled)):
+        for column in range(scaled.shape[1]):
+            value = scaled[row, column]
+            value = math.sinh(min(max(value, -80.0), 80.0)) * knee if knee else value
+            values[row, column] = min(max(value, least), most) if known[row, column] else math.nan
+    return values

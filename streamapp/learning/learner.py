@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamapp.compiled import Doubles1, Shorts1, kernel
 from streamapp.domains.learning import Learning
 from streamapp.learning.blending.calibration import Calibration
 from streamapp.learning.blending.distribution import Mixer
@@ -231,11 +232,9 @@ class Learner(Stored):
 
         neighbours = embedder.neighbours(samples, local.pool(embedder.weights))
         scenarios = local.forecast(x, samples, neighbours.places, neighbours.weights)
-        moves = np.zeros(guesses.shape[1:])
-        if nameable is not None:
-            moves[:, -1] = -samples["departure"]
-        values = samples["value"][:, None] + moves
-        levels = np.where(moves, embedder.cuts.searchsorted(values), samples["level"][:, None])
+        moves, values, levels = _moved(
+            samples["value"], samples["departure"], samples["level"], embedder.cuts, guesses.shape[-1]
+        )
         shifts = local.shifts(scenarios, variants.changes, moves, guesses)
         distribution, means = self._mixer.mix(online, scenarios, shifts, values, levels, shares)
         distribution.candidates[:, :, -1], expected, intervals = self.calibration.apply(distribution)
@@ -267,3 +266,21 @@ class Learner(Stored):
         self.waiting[batch.window] = Waiting(
             rows, labels.astype(np.int16), candidates.astype(np.float16), forecasts.intervals.take(places, 1)
         )
+
+
+@kernel
+def _moved(
+    values: Doubles1, departures: Doubles1, levels: Shorts1, cuts: Doubles1, variants: int
+) -> tuple[Floats, Floats, Ints]:
+    """By entity and variant: the value's move, its result and that one's level. Only a last variant moves."""
+    moves, moved = np.zeros((len(values), variants)), np.empty((len(values), variants))
+    moved_levels = np.empty((len(values), variants), np.int64)
+    for entity in range(len(values)):
+        for variant in range(variants):
+            moved[entity, variant], moved_levels[entity, variant] = values[entity], levels[entity]
+        if variants > 1 and departures[entity]:
+            moves[entity, -1], moved_levels[entity, -1] = -departures[entity], 0
+            moved[entity, -1] -= departures[entity]
+            for cut in cuts:
+                moved_levels[entity, -1] += moved[entity, -1] > cut
+    return moves, moved, moved_levels

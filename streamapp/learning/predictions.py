@@ -5,7 +5,7 @@ A list without a note is by horizon and then entity, as the records are.
 
 import math
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from hashlib import blake2b
 from itertools import repeat
 from typing import NamedTuple, TypeVar
@@ -16,14 +16,13 @@ import numpy as np
 from streamapp.domains.domain import Domain
 from streamapp.learning.embedding.batches import Batch
 from streamapp.learning.embedding.views import SELF, Viewer, class_term
-from streamapp.learning.itemising import Itemised, itemise, rounded_shares, weightiest
+from streamapp.learning.itemising import Itemised, itemise, known_values, rounded_shares, weightiest
 from streamapp.learning.learner import Forecasts, Learner
 from streamapp.learning.reasons import FEW_DAYS, REST, REST_OF_A_NEW_USUAL, Narrator
 from streamapp.records import Effect, Precedent, Prediction, Reasons, WeightedEntailment
 from streamapp.state.arrays import Bools, Floats, Ints
 from streamapp.times import to_datetime
 from streamapp.usual import Outlook, Outlooks
-from streamapp.usual.scales import expand
 
 NEW_ENTITY_WINDOWS = 24
 
@@ -87,22 +86,24 @@ class PredictionWriter:
             outlook.window_start,
             batch.entities,
         )
-        usual = expand(outlook.usual.value, self._pack.learning.knee).clip(*self._span)
-        usual = np.where(outlook.usual.known, usual, np.nan)
-        shares, warm_up = rounded_shares(forecasts.probabilities), self._pack.learning.warm_up
-        young = outlook.sightings <= min(warm_up, NEW_ENTITY_WINDOWS)
+        usual = known_values(
+            outlook.usual.value, outlook.usual.known, self._pack.learning.knee or 0.0, *self._span
+        )
+        (shares, likeliest), warm_up = rounded_shares(forecasts.probabilities), self._pack.learning.warm_up
+        young = [count <= min(warm_up, NEW_ENTITY_WINDOWS) for count in outlook.sightings.tolist()]
+        cold = [windows < warm_up for windows in self._learner.skill.windows.tolist()]
         time, levels, label = to_datetime(start), target.levels, self._label
         columns = zip(
             _ids(stream, entities, start, target.horizons),
             entities * len(target.horizons),
             [*map(self._narrator.words.name, entities)] * len(target.horizons),
-            np.repeat(target.horizons, len(entities)).tolist(),
+            [horizon_s for horizon_s in map(int, target.horizons) for _ in entities],
             forecasts.labels.ravel().tolist(),
             map(dict, map(zip, repeat(levels), shares.tolist())),
-            shares.argmax(1).tolist(),
+            likeliest.tolist(),
             forecasts.expected.ravel().tolist(),
             zip(*forecasts.intervals.reshape(-1, 2).T.tolist(), strict=True),
-            (young | (self._learner.skill.windows < warm_up)[:, None]).ravel().tolist(),
+            [own or of_horizon for of_horizon in cold for own in young],
             self._reasons(batch, outlook, forecasts, ranking, usual),
             usual[1:].ravel().tolist(),
             [own for moment in outlook.moments[1:] for own in moment.situations],
@@ -122,12 +123,12 @@ class PredictionWriter:
                 warming_up=warming_up,
                 reasons=reasons,
                 name=name,
-                likeliest=levels[likeliest],
+                likeliest=levels[most_probable],
                 usual=None if math.isnan(base) else base,
                 situation=[*map(label, reversed(situation))] if situation else [],
             )
             for (
-                own_id, entity, name, horizon_s, level, probabilities, likeliest,
+                own_id, entity, name, horizon_s, level, probabilities, most_probable,
                 expected, interval, warming_up, reasons, base, situation,
             ) in columns
         ]  # fmt: skip
@@ -156,22 +157,27 @@ class PredictionWriter:
 
     def _precedents(self, forecasts: Forecasts, window_start: int) -> list[list[Precedent]]:
         local, size, levels = self._learner.local, int(self._pack.window.size), self._pack.target.levels
-        consistencies = forecasts.consistencies.astype(float).round(3)
-        shown = consistencies > 0
-        # Windows of local days do not start at a multiple of their size.
-        offset = window_start % size
+        made: dict[tuple[int, int, float], Precedent] = {}
 
-        @cache
-        def precedent(horizon: int, place: int, consistency: float) -> Precedent:
-            time = self._time(local.windows.item(horizon, place) * size + offset)
+        def make(horizon: int, place: int, consistency: float) -> Precedent:
+            # Windows of local days do not start at a multiple of their size.
+            time = self._time(local.windows.item(horizon, place) * size + window_start % size)
             outcome = levels[local.outcomes.item(horizon, place)]
-            return Precedent(local.entities[horizon][place], time, consistency, outcome)
+            precedent = Precedent(
+                local.entities[horizon][place], time, round(consistency * 1000) / 1000, outcome
+            )
+            return made.setdefault((horizon, place, consistency), precedent)
 
-        found = (
-            array.tolist()
-            for array in (shown.nonzero()[0], forecasts.precedents[shown], consistencies[shown])
+        count, each = forecasts.precedents.shape[1:]
+        horizons = [horizon for horizon in range(len(local.entities)) for _ in range(count * each)]
+        keys = zip(
+            horizons,
+            forecasts.precedents.ravel().tolist(),
+            forecasts.consistencies.ravel().tolist(),
+            strict=True,
         )
-        return _lists([*map(precedent, *found)], shown.sum(-1).cumsum())
+        found = [(made.get(key) or make(*key)) if key[2] > 0.0005 else None for key in keys]
+        return [[*filter(None, own)] for own in zip(*[iter(found)] * each, strict=True)]
 
     def _telling(self, entities: Sequence[str]) -> Bools:
         """By entity and column, the entailments that are not always true of it, or of all."""
@@ -184,12 +190,14 @@ class PredictionWriter:
         return varying.ljust(len(self._no_level), b"\0")
 
     def _follow_vocabulary(self) -> None:
-        if (terms := self._learner.embedder.vocabulary.terms()) != self._terms:
-            self._adopt(terms)
+        vocabulary = self._learner.embedder.vocabulary
+        if vocabulary.columns != self._columns:
+            self._adopt(vocabulary.terms())
 
     def _adopt(self, terms: list[str]) -> None:
         unused = [""] * (self._pack.learning.vocabulary - len(terms))
         self._terms, self._ranked = terms, None
+        self._columns = {term: column for column, term in enumerate(terms)}
         self._no_level = np.array([term not in self._level_terms for term in terms + unused])
         described = [text[:1].upper() + text[1:] for text in map(self._describe, terms)]
         self._texts = self._wordings + described + unused

@@ -1,6 +1,7 @@
 """How far each entity is from its usual, beyond how far it has lately been."""
 
 import math
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -89,7 +90,8 @@ class SurpriseMeter(Stored):
         own, total, as_usual = np.zeros(count), np.zeros(count), np.zeros(count, bool)
         if not len(known := usual.known[0].nonzero()[0]):
             return Surprises(own, 0.0, total, as_usual)
-        rows, fresh = self.slots.assign([outlook.entities[n] for n in known.tolist()])
+        places = known.tolist()
+        rows, fresh = self.slots.assign([outlook.entities[n] for n in places])
         if fresh:
             self.entities = cleared(self.entities, fresh)
         middle, spread = usual.value[0], or_zero(usual.spread[0])
@@ -109,7 +111,8 @@ class SurpriseMeter(Stored):
             HOLIDAY_WEIGHT if outlook.moments[0].day == HOLIDAY else 1
         )
         # On a first day off, or in a new situation, the usual is borrowed. What all do then means little.
-        trusted = np.count_nonzero(judged & (usual.days[0, known] > 0.3)) > len(known) / 2
+        days = usual.days[0].tolist()
+        trusted = sum(days[n] > 0.3 for n in compress(places, judged.tolist())) > len(known) / 2
         return Surprises(own, stream if trusted else 0.0, total, as_usual)
 
     def adapt(self, state: State, before: Settings) -> None:

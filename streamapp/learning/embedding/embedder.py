@@ -36,7 +36,8 @@ class Embedder(Stored):
         self._task, self._settings = task, settings
         horizons, size = len(task.horizons), settings.vocabulary
         self.dtype = sample_type(horizons, task.shared, task.ahead, size)
-        self.cuts = compress(np.array(task.bounds), settings.knee)
+        self._bounds = np.array(task.bounds, float)
+        self.cuts = compress(self._bounds, settings.knee)
         # Soft steps at the bounds say how near the next level is. One bound alone gives them no scale.
         self._steps = self.cuts if len(self.cuts) > 1 else self.cuts[:0]
         self._softness = float(np.median(np.diff(self._steps))) / 2 if len(self._steps) else 1.0
@@ -55,7 +56,7 @@ class Embedder(Stored):
         samples["window"], samples["drift"], samples["outcome"] = batch.window, batch.drift, -1
         samples["value"], samples["usual"], samples["departure"] = batch.scaled, batch.usual, batch.departures
         samples["situation"].T[:] = [*map(self.situations.number, batch.situations)]
-        samples["level"] = np.searchsorted(self._task.bounds, batch.values)
+        samples["level"] = self._bounds.searchsorted(batch.values)
         samples["shared"] = self.shared.learn(batch.shared)
         samples["ahead"] = self.ahead.learn(batch.ahead)
         blind = self._settings.embedding == "none"

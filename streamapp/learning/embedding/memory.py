@@ -47,7 +47,7 @@ class Memory(Stored):
 
     def __init__(self, capacity: int, dtype: np.dtype[np.void], longest_horizon: int) -> None:
         self.capacity, self._all = capacity, np.zeros(capacity, dtype)
-        self._longest = longest_horizon
+        self._longest, self._raw = longest_horizon, np.dtype((np.void, dtype.itemsize))
         self.per_window = min(max(capacity // 2 // longest_horizon, 1), MOST_PER_WINDOW)
         self.admitted = 0
         self.entities: list[str] = []
@@ -66,15 +66,16 @@ class Memory(Stored):
         self.entities += [""] * len(rows)
         self.admitted += len(samples)
         if wanted := len(samples) - len(rows):
-            dropped = released[random.random(len(released)) > max(capacity / self.admitted, LEAST_KEPT)]
-            spare, others = dict.fromkeys(dropped.tolist()), random.integers(size, size=4 * wanted + 16)
+            kept, draws = max(capacity / self.admitted, LEAST_KEPT), random.random(len(released)).tolist()
+            dropped = [row for row, draw in zip(released.tolist(), draws, strict=True) if draw > kept]
+            spare, others = dict.fromkeys(dropped), random.integers(size, size=4 * wanted + 16)
             windows, settled = self._all["window"], int(samples["window"][0]) - self._longest
             for row in others.tolist():
                 if len(spare) < wanted and windows.item(row) <= settled:
                     spare[row] = None
             rows += list(spare)[:wanted]
         # As bytes, since NumPy would copy field by field.
-        raw, given = np.dtype((np.void, self._all.itemsize)), np.array(rows, np.int64)
+        raw, given = self._raw, np.array(rows, np.int64)
         self._all.view(raw)[given] = samples[: len(rows)].view(raw)
         for row, entity in zip(rows, entities, strict=False):
             self.entities[row] = entity

@@ -163,14 +163,26 @@ def _weigh(terms: Ints, weights: Floats, totals: Floats) -> None:
 @helper
 def _overlaps(bag: Bools, weights: Floats, terms: Ints, totals: Floats, out: Floats) -> None:
     """(35) of one bag with each sample, before clashes: the weighted share of invariant entailments."""
-    own = np.float32(0)
+    own, last = np.float32(0), -1
     out.fill(0)
-    for term in range(len(bag)):
-        if bag[term]:
-            weight, held = abs(weights[term]), terms[term]
-            own += weight
-            for sample in range(len(out)):
-                out[sample] += weight * np.float32(held[sample])
+    # Two terms in a pass, which halves the reading and writing of the sums.
+    for term in range(len(bag) + 1):
+        if term < len(bag) and not bag[term]:
+            continue
+        if last < 0:
+            last = term
+            continue
+        first, first_held = abs(weights[last]), terms[last]
+        second, second_held = (
+            (abs(weights[term]), terms[term]) if term < len(bag) else (np.float32(0), first_held)
+        )
+        own, last = own + first + second, -1
+        for sample in range(len(out)):
+            out[sample] = (
+                out[sample]
+                + first * np.float32(first_held[sample])
+                + second * np.float32(second_held[sample])
+            )
     for sample in range(len(out)):
         out[sample] = (out[sample] + _TINY) / (totals[sample] - out[sample] + (own + _TINY))
 

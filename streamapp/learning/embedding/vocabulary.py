@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from streamapp.compiled import Doubles1, Flags2, kernel
 from streamapp.state import State
 from streamapp.state.arrays import Bools, Ints, Stored, carry_over
 
@@ -45,9 +46,7 @@ class Vocabulary(Stored):
                     columns[term] = len(columns)
                 flags[row * self.size + columns[term]] = True
         bags = np.frombuffer(flags, bool).reshape(-1, self.size).take(rows, axis=0)
-        held = bags.sum(0)
-        self.counts = self.counts * 0.5 ** (1 / HALF_LIFE) + held
-        self.misses = self.misses * 0.5 ** (1 / HALF_LIFE) + (len(bags) - held) * (self.counts > 0)
+        _count(bags, self.counts, self.misses)
         return bags
 
     def renew(self) -> list[int]:
@@ -90,3 +89,14 @@ class Vocabulary(Stored):
     def _wait(self, term: str, count: int) -> None:
         if term in self.waiting or len(self.waiting) < 4 * self.size:
             self.waiting[term] = self.waiting.get(term, 0) + count
+
+
+@kernel
+def _count(bags: Flags2, counts: Doubles1, misses: Doubles1) -> None:
+    keep = 0.5 ** (1 / HALF_LIFE)
+    for column in range(len(counts)):
+        held = 0
+        for row in range(len(bags)):
+            held += bags[row, column]
+        counts[column] = counts[column] * keep + held
+        misses[column] = misses[column] * keep + (len(bags) - held) * (counts[column] > 0)

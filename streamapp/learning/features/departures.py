@@ -4,6 +4,7 @@ from operator import ne
 
 import numpy as np
 
+from streamapp.compiled import Doubles1, Doubles2, kernel
 from streamapp.domains.learning import Features
 from streamapp.learning.features.columns import Column
 from streamapp.state.arrays import Floats
@@ -30,12 +31,22 @@ def departure_group(window_s: int) -> Features:
 def usual_features(outlook: Outlook) -> tuple[Floats, Floats]:
     """By entity, in the order of SHARED; and by entity and horizon, in that of AHEAD."""
     usual, (now, *later) = outlook.usual, outlook.moments
-    then = usual.value[1:]
-    ahead = np.empty((len(AHEAD), *then.shape))
-    ahead[0], ahead[1] = then - usual.value[0], then - outlook.scaled
-    ahead[2], ahead[3], ahead[4] = usual.spread[1:], usual.weekday[1:], np.exp(-usual.days[1:])
+    ahead = _ahead(usual.value, usual.spread, usual.weekday, usual.days, outlook.scaled)
     for horizon, moment in enumerate(later):
-        same = moment.situations == now.situations
-        ahead[5, horizon] = 0 if same else [*map(ne, now.situations, moment.situations)]
-        ahead[6, horizon] = moment.day == HOLIDAY
-    return np.array([usual.value[0], usual.spread[0]]).T, ahead.T
+        if moment.situations != now.situations:
+            ahead[:, horizon, 5] = [*map(ne, now.situations, moment.situations)]
+        if moment.day == HOLIDAY:
+            ahead[:, horizon, 6] = 1
+    return np.array([usual.value[0], usual.spread[0]]).T, ahead
+
+
+@kernel
+def _ahead(value: Doubles2, spread: Doubles2, weekday: Doubles2, days: Doubles2, scaled: Doubles1) -> Floats:
+    """The last two are left at 0."""
+    ahead = np.zeros((len(scaled), len(value) - 1, 7))
+    for entity in range(len(scaled)):
+        for moment in range(1, len(value)):
+            own, at = ahead[entity, moment - 1], (moment, entity)
+            own[0], own[1] = value[at] - value[0, entity], value[at] - scaled[entity]
+            own[2], own[3], own[4] = spread[at], weekday[at], np.exp(-days[at])
+    return ahead

@@ -1,5 +1,7 @@
 """What is learned from scoring past forecasts: running scores, the blend, and the choice of label."""
 
+from itertools import compress
+
 import numpy as np
 
 from streamapp.compiled import Doubles1, Doubles2, Doubles3, Longs1, Longs2, kernel
@@ -9,7 +11,6 @@ from streamapp.state.arrays import Floats, Ints, Stored
 
 SCORE_HALF_LIFE = 500
 LONGEST_RECALL = 8000
-_LEAST_SHARES = np.array([0.1, 0])
 _KEPT = 0.5 ** (1 / SCORE_HALF_LIFE)
 
 
@@ -24,7 +25,7 @@ def macro_f1(counts: Floats | Ints) -> float:
     >>> macro_f1(np.array([[3, 1, 0], [1, 1, 0], [0, 0, 0]]))
     0.625
     """
-    return _macro_f1(counts.astype(np.float64))
+    return _macro_f1(counts.astype(np.float64, copy=False))
 
 
 def brier(probabilities: Floats, truth: Ints) -> Floats:
@@ -111,19 +112,20 @@ class Skill(Stored):
 
         The first is the local model's, beside the online one. The second is persistence's, beside both.
         """
-        quotients = (self.blending[..., 0] + 1) / (self.blending[..., 1] + 1)
-        shares: Floats = np.minimum(np.maximum(quotients, _LEAST_SHARES), 1).T
-        return shares
+        best = [[(shared + 1) / (whole + 1) for shared, whole in own] for own in self.blending.tolist()]
+        return np.array(
+            [[min(max(own[n], least), 1.0) for own in best] for n, least in enumerate((0.1, 0.0))]
+        )
 
     def decide(self, probabilities: Floats, decision: Decision, warm_up: int) -> Ints:
         if decision == "likeliest":
             return np.asarray(probabilities.argmax(-1))
-        warm = (self.windows >= max(warm_up, 1)) & (decision == "macro-f1")
-        if warm.all():
+        warm = [decision == "macro-f1" and count >= max(warm_up, 1) for count in self.windows.tolist()]
+        if all(warm):
             labels: Ints = np.empty(probabilities.shape[:2], np.int64)
         else:
             labels = balanced_labels(probabilities, self.observed[:, None])
-        for horizon in warm.nonzero()[0].tolist():
+        for horizon in compress(range(len(warm)), warm):
             _best_for_f1(probabilities[horizon], self.lasting[horizon], labels[horizon])
         return labels
 
