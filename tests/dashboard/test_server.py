@@ -19,7 +19,7 @@ from streamapp.kafka.client.cluster import connect
 from streamapp.records import Scores
 from tests.dashboard.samples import drift, iso, scores, window
 from tests.dashboard.topics import Topics, ask
-from tests.kafka.broker import wait_until
+from tests.kafka.broker import free_port, wait_until
 
 STREAMAPP = Path(sys.executable).with_name("streamapp")
 
@@ -111,6 +111,18 @@ def test_the_command_serves_on_loopback_with_a_token_until_it_is_stopped(tmp_pat
         finally:
             process.send_signal(signal.SIGINT)
         assert (process.communicate(timeout=60)[0], process.returncode) == ("", 0)
+
+
+@pytest.mark.slow
+def test_the_command_serves_and_waits_while_kafka_is_away():
+    port = free_port()
+    options = ["--port", str(port), "--broker", f"127.0.0.1:{free_port()}"]
+    with subprocess.Popen(command(Topics(), *options), stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert any("Waiting for Kafka" in line for line in process.stderr)
+            assert ask(f"http://127.0.0.1:{port}/", "overview")["connection"]["state"] == "lost"
+        finally:
+            process.terminate()
 
 
 def test_the_command_refuses_to_serve_other_machines_unasked():

@@ -49,15 +49,15 @@ def dashboard(
     from streamapp.dashboard.access import TOKEN_VARIABLE, Access
     from streamapp.dashboard.server import serve
     from streamapp.domains import load_pack
-    from streamapp.kafka.client.cluster import connect
+    from streamapp.kafka.client.cluster import wait_for_cluster
 
     token = token_file.read_text("utf-8-sig", "replace") if token_file else os.environ.get(TOKEN_VARIABLE)
     access = Access(token and token.strip(), no_token, tuple(allow_host or ()))
     pack = load_pack(domain)
     settings = kafka_settings(pack.name, pack.sources, broker, prefix, topic, kafka_config)
     with serve(pack, settings, host, port, access=access) as url:
-        # A wrong address or login is said here and now. A broker that is lost later is waited for.
-        connect(settings)
+        # Meanwhile the page says that Kafka is unreachable. A refused login ends the command.
+        wait_for_cluster(settings)
         stop = stop_on_signal()
         print(f"Dashboard at {url} (Ctrl-C stops it)", flush=True)
         stop.wait()
