@@ -50,6 +50,16 @@ def test_saved_state_goes_on_where_it_stopped(folder):
     assert pipeline.saved_state().pipelines["tanks"]["episodes"]["data"]["open"]
 
 
+def test_windows_that_were_still_amendable_when_saved_can_be_amended():
+    domain = Domain.load(FORMAT_1, {"window": {"accept_late": "5min"}})
+    pipeline = LocalPipeline(domain)
+    pipeline.resume(Savepoint(FORMAT_1.with_name("format2") / "amendable.state", domain))
+    pipeline.feed("gauge", {"time": "2025-01-01T00:26Z", "tank": "c", "depth": 3})
+    scores = pipeline.feed("gauge", {"watermark": "2025-01-01T00:30Z"})[-1]
+    assert [(one.window_start.minute, one.observed["c"].value) for one in scores.corrections] == [(26, 3)]
+    assert scores.horizons[0].scored == 2 * 28
+
+
 def keys_of(value, path=""):
     """The path of every key, with arrays' types and all their sizes but the first."""
     if isinstance(value, dict):
