@@ -16,7 +16,7 @@ _SHORT_WINDOWS = 60
 _SHORT_READINGS = 400_000
 # Without a script, the first windows go at once, so that the page opens on something.
 _HEAD_START_WINDOWS = 60
-_WINDOW_EVERY_S = 1.5
+_WINDOW_EVERY_S = 1.25
 
 
 class Feed:

@@ -34,9 +34,7 @@ class _Guide:
         self._url, self.narrating = url, False
         self.script = {moment: partial(self._tell, moment, text) for moment, text in cues.items()}
         if cues:
-            _say(
-                "The story begins once the days before have been learned. A first run has code to compile too."
-            )
+            _say("The story begins once the days before have been learned.")
         else:
             self._open()
 
