@@ -97,6 +97,7 @@ class Faults:
     def __init__(self, deployment: Deployment, brokers: list[LocalKafka], rng: random.Random) -> None:
         self._deployment, self._brokers, self._rng = deployment, brokers, rng
         self.workers = [self._start_worker() for _ in STREAMS]
+        self.crashes = 0
         self.traffic = Traffic(deployment)
         self.traffic.wait_for_output(time.time())
 
@@ -118,7 +119,9 @@ class Faults:
         """One worker hands over and leaves, and another joins."""
         began, worker = time.time(), self._take_worker()
         self.workers.append(self._start_worker())
-        worker.stop()
+        worker.process.terminate()
+        if worker.process.wait(PATIENCE_S):
+            self._note_crash(worker)
         return self.traffic.wait_for_output(began)
 
     def broker_killed(self) -> float:
@@ -138,16 +141,34 @@ class Faults:
     def _start_worker(self) -> WorkerProcess:
         return self._deployment.start_worker("--metrics-port", "0", session=None)
 
+    def _living(self) -> list[WorkerProcess]:
+        """A worker that ends by itself fails the soak, but is replaced so that the rest is still measured."""
+        for number, worker in enumerate(self.workers):
+            if not worker.running:
+                self._note_crash(worker)
+                self.workers[number] = self._start_worker()
+        return self.workers
+
+    def _note_crash(self, worker: WorkerProcess) -> None:
+        self.crashes += 1
+        print(f"A worker ended by itself:\n{worker.log[-4000:]}", file=sys.stderr)
+
+    def _all_ready(self) -> bool:
+        with suppress(OSError, AssertionError):
+            return all(worker.get("/readyz")[0] == 200 for worker in self._living())
+        return False
+
     def _take_worker(self) -> WorkerProcess:
         """One that has been given its partitions, and may still be recovering them."""
-        joined = wait_until(lambda: [w for w in self.workers if "Assigned" in w.log], "a worker", PATIENCE_S)
+        joined = wait_until(
+            lambda: [w for w in self._living() if "Assigned" in w.log], "a worker", PATIENCE_S
+        )
         self.workers.remove(worker := self._rng.choice(joined))
         return worker
 
     def _take_broker(self) -> LocalKafka:
         wait_until(self._in_sync, "every replica to catch up", PATIENCE_S)
-        for worker in self.workers:
-            worker.wait_ready()
+        wait_until(self._all_ready, "the workers to be ready", PATIENCE_S)
         self.traffic.wait_for_output(time.time())
         return self._rng.choice(self._brokers)
 
@@ -187,15 +208,14 @@ def main() -> None:
                     f"{datetime.now().astimezone():%T} fault {number}, {kind}: {seconds:.1f} s",
                     file=sys.stderr,
                 )
-                for worker in faults.workers:
-                    assert worker.running, worker.log
             faults.traffic.finish()
+            crashes = faults.crashes + sum(not worker.running for worker in faults.workers)
             expected = undisturbed(deployment.domain, faults.traffic.sent)
             outcome = sum(
                 (compare(deployment, name, expected[name]) for name in EXACTLY_ONCE), Counter[str]()
             )
 
-    errors = {fault: outcome[fault] for fault in ("lost", "repeated", "differing")}
+    errors = {fault: outcome[fault] for fault in ("lost", "repeated", "differing")} | {"crashes": crashes}
     resumed = {
         kind: {"faults": len(own), "median": round(statistics.median(own), 1), "max": round(max(own), 1)}
         for kind, own in delays.items()
