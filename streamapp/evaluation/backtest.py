@@ -7,14 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from streamapp.evaluation.report import Report
 from streamapp.pipeline.local import LocalPipeline
-from streamapp.records import OUTPUTS, DeadLetter, Prediction, Reasons, Status
+from streamapp.records import OUTPUTS, DeadLetter, Status
 from streamapp.sources.messages import Message, first_time
-
-_NO_REASONS = Reasons([], [])
 
 
 @dataclass
@@ -42,8 +39,7 @@ def write_backtest(
             for record in pipeline.feed(message.source, message.payload):
                 files[record.topic].write(record.to_json() + b"\n")
                 summary.records[record.topic] += 1
-                # The report holds each forecast until its outcome comes, and reasons are most of its size.
-                report.add(replace(record, reasons=_NO_REASONS) if isinstance(record, Prediction) else record)
+                report.add(record)
                 if isinstance(record, DeadLetter):
                     summary.first_refusal = summary.first_refusal or record
             progress(message.progress)

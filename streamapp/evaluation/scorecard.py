@@ -55,8 +55,14 @@ class _Window(NamedTuple):
 
 
 class _Waiting(NamedTuple):
-    predictions: list[Prediction]
-    observed: dict[str, Observed]
+    """Forecasts whose outcome is yet to come. As records, a large stream's would fill the memory."""
+
+    entities: list[str]
+    labels: Ints
+    intervals: Floats
+    probabilities: Floats
+    present: _Levels
+    """When they were made."""
     table: Floats
 
 
@@ -118,6 +124,10 @@ class Scorecard:
     ) -> None:
         waiting, past = self._waiting[stream], self._past[stream]
         self.usuals.add(stream, now, observed)
+        places = past[next(reversed(past))].places if past else {}
+        if list(places) != list(observed):
+            places = {entity: place for place, entity in enumerate(observed)}
+        present = _Levels(places, bytearray(self._levels[one.label] for one in observed.values()))
         for horizon, span in enumerate(self._horizons):
             if due := waiting.pop((now, horizon), None):
                 # Beyond a day's horizon, yesterday is not known yet; the latest known day stands in.
@@ -126,13 +136,16 @@ class Scorecard:
                 )
                 self._score(now, horizon, due, observed, yesterday, last_week)
             counts = self.totals.transitions[horizon] + 0.5
-            table = counts / counts.sum(1, keepdims=True)
-            waiting[now + span, horizon] = _Waiting(made[span], observed, table)
+            waiting[now + span, horizon] = _Waiting(
+                [one.entity for one in made[span]],
+                np.array([self._levels[one.label] for one in made[span]]),
+                np.array([one.interval for one in made[span]]),
+                np.array([list(one.probabilities.values()) for one in made[span]]),
+                present,
+                counts / counts.sum(1, keepdims=True),
+            )
             self.made[horizon] += len(made[span])
-        places = past[next(reversed(past))].places if past else {}
-        if list(places) != list(observed):
-            places = {entity: place for place, entity in enumerate(observed)}
-        past[now] = _Levels(places, bytearray(self._levels[one.label] for one in observed.values()))
+        past[now] = present
         while (oldest := next(iter(past))) < now - max(self._horizons) - WEEK:
             del past[oldest]
             for horizon, span in enumerate(self._horizons):
@@ -151,24 +164,24 @@ class Scorecard:
         yesterday: _Levels,
         last_week: _Levels,
     ) -> None:
-        made = [prediction for prediction in due.predictions if prediction.entity in observed]
+        made = [row for row, entity in enumerate(due.entities) if entity in observed]
         self.knows_last_week |= bool(made and last_week.places)
         if not made:
             return
         level, totals = self._levels, self.totals
         rows = []
-        for prediction in made:
-            entity = prediction.entity
-            outcome, then = observed[entity], level[due.observed[entity].label]
+        for row, (low, high) in zip(made, due.intervals[made].tolist(), strict=True):
+            entity = due.entities[row]
+            outcome, then = observed[entity], due.present.get(entity, 0)
             day_before = yesterday.get(entity, then)
             week_before = last_week.get(entity, day_before)
-            rows.append((level[outcome.label], level[prediction.label], then, day_before, week_before))
-            totals.covered[horizon] += prediction.interval[0] <= outcome.value <= prediction.interval[1]
+            rows.append((level[outcome.label], due.labels[row], then, day_before, week_before))
+            totals.covered[horizon] += low <= outcome.value <= high
         truth, *guesses = np.array(rows).T
         self._period(now)[horizon] += np.array([confusion(truth, guess, len(level)) for guess in guesses])
         totals.transitions[horizon] += confusion(guesses[1], truth, len(level))
 
-        probabilities = np.array([list(prediction.probabilities.values()) for prediction in made])
+        probabilities = due.probabilities[made]
         totals.brier[horizon] += brier(np.stack([probabilities, due.table[guesses[1]]]), truth).sum(1)
         bins = np.minimum(probabilities.ravel() * BINS, BINS - 1).astype(int)
         amounts = None, probabilities.ravel(), np.eye(len(level))[truth].ravel()

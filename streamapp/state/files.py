@@ -32,7 +32,8 @@ def write_saved_state(path: Path, saved: SavedState) -> None:
     content = msgspec.structs.asdict(saved)
     header = b"%s%d\n" % (MAGIC, content.pop("format"))
     unfinished = path.with_name(path.name + ".part")
-    unfinished.write_bytes(header + zlib.compress(encode_state(content), 1))
+    with unfinished.open("wb") as file:
+        file.writelines([header, zlib.compress(encode_state(content), 1)])
     unfinished.replace(path)
 
 

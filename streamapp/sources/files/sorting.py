@@ -8,7 +8,7 @@ from typing import IO, NamedTuple
 import polars as pl
 
 BLOCK_ROWS = 16_384
-SPAN_ROWS = 200_000
+SPAN_ROWS = 50_000
 
 
 class _Block(NamedTuple):
