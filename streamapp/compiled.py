@@ -1,7 +1,7 @@
 """Loops that Numba compiles, where many small NumPy calls would cost far more than their arithmetic.
 
 A kernel is compiled once, for the types in its annotations, and kept on disk, so no pack and no window waits
-for a compiler again. No sum is reordered, and results are the same in every run.
+for a compiler again. Results are the same in every run.
 
 A kernel may use only the constants and helpers of its own file, as Numba watches no other for changes.
 It does not check indices. To find a wrong one, or to use a debugger, set NUMBA_DISABLE_JIT=1.
@@ -35,11 +35,13 @@ Singles4: TypeAlias = Annotated[_Floats, "float32[:, :, :, :]"]
 Longs1: TypeAlias = Annotated[_Ints, "int64[:]"]
 Longs2: TypeAlias = Annotated[_Ints, "int64[:, :]"]
 Longs3: TypeAlias = Annotated[_Ints, "int64[:, :, :]"]
+Longs4: TypeAlias = Annotated[_Ints, "int64[:, :, :, :]"]
 Shorts1: TypeAlias = Annotated[_Ints, "int16[:]"]
 Shorts2: TypeAlias = Annotated[_Ints, "int16[:, :]"]
 Flags1: TypeAlias = Annotated[NDArray[np.bool_], "boolean[:]"]
 Flags2: TypeAlias = Annotated[NDArray[np.bool_], "boolean[:, :]"]
 # In C order, which lets a loop along the last axis take several elements at a time.
+PackedDoubles2: TypeAlias = Annotated[_Floats, "float64[:, ::1]"]
 PackedDoubles3: TypeAlias = Annotated[_Floats, "float64[:, :, ::1]"]
 PackedSingles2: TypeAlias = Annotated[_Floats, "float32[:, ::1]"]
 PackedSingles3: TypeAlias = Annotated[_Floats, "float32[:, :, ::1]"]
@@ -50,7 +52,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _SCALARS = {float: "float64", int: "int64", bool: "boolean"}
 _MOST_COMPILERS = 4
 _kernels: list[Callable[..., Any]] = []
-_unregistered: list[Callable[..., Any]] = []
+_unregistered: list[tuple[Callable[..., Any], set[str]]] = []
 _loaded: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 log = logging.getLogger(__name__)
@@ -73,7 +75,13 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Lets the kernels of its file call a function. It counts no references, and so cannot make an array."""
-    _unregistered.append(function)
+    _unregistered.append((function, set()))
+    return function
+
+
+def summing_helper(function: Function) -> Function:
+    """A helper whose sums take several terms at a time. As in BLAS, their order depends on the processor."""
+    _unregistered.append((function, {"reassoc"}))
     return function
 
 
@@ -124,7 +132,8 @@ def _load_if_kept(function: Callable[..., Any]) -> bool:
 def _load(function: Callable[..., Any]) -> Callable[..., Any]:
     options = {"error_model": "numpy", "no_cfunc_wrapper": True}
     while _unregistered:
-        _numba().extending.register_jitable(**options, _nrt=False)(_unregistered.pop())
+        own, liberties = _unregistered.pop()
+        _numba().extending.register_jitable(**options, fastmath=liberties, _nrt=False)(own)
     hints = [hint for name, hint in function.__annotations__.items() if name != "return"]
     types = "".join(f"{_SCALARS.get(hint) or hint.__metadata__[0]}, " for hint in hints)
     _loaded[function] = _numba().njit(f"({types})", cache=_can_keep(function), **options)(function)

@@ -224,9 +224,8 @@ class Learner(Stored):
         """Runs the models on the real inputs, and on those with one circumstance after another taken away."""
         embedder, local = self.embedder, self.local
         x = embedder.inputs(samples)
-        variants = Counterfactuals.none(x) if nameable is None else self._counterfactuals(x, nameable)
-        online = self.online.predict(variants.inputs.reshape(len(x), -1, x.shape[-1]))
-        online = online.astype(np.float32, copy=False).reshape(*variants.changes.shape, -1)
+        cases = Counterfactuals.none(x) if nameable is None else self._counterfactuals(x, nameable)
+        online = self.online.predict(cases.variants)
         guesses = online @ self._levels
         samples["guess"] = guesses[..., 0].T
 
@@ -235,12 +234,12 @@ class Learner(Stored):
         moves, values, levels = _moved(
             samples["value"], samples["departure"], samples["level"], embedder.cuts, guesses.shape[-1]
         )
-        shifts = local.shifts(scenarios, variants.changes, moves, guesses)
+        shifts = local.shifts(scenarios, cases.changes, moves, guesses)
         distribution, means = self._mixer.mix(online, scenarios, shifts, values, levels, shares)
         distribution.candidates[:, :, -1], expected, intervals = self.calibration.apply(distribution)
         return (
             *(distribution.candidates, expected, intervals, neighbours.precedents, neighbours.consistencies),
-            *(means[..., :-1] - means[..., 1:], variants.columns, variants.excess),
+            *(means[..., :-1] - means[..., 1:], cases.columns, cases.excess),
         )
 
     def _counterfactuals(self, x: Floats, nameable: Bools) -> Counterfactuals:

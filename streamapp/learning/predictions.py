@@ -1,6 +1,7 @@
 """Turns a window's arrays of forecasts into records, each with its reasons.
 
-A list without a note is by horizon and then entity, as the records are.
+A list without a note is by horizon and then entity, as the records are. Records of one window share those of
+their lists that are equal.
 """
 
 import math
@@ -92,7 +93,9 @@ class PredictionWriter:
         (shares, likeliest), warm_up = rounded_shares(forecasts.probabilities), self._pack.learning.warm_up
         young = [count <= min(warm_up, NEW_ENTITY_WINDOWS) for count in outlook.sightings.tolist()]
         cold = [windows < warm_up for windows in self._learner.skill.windows.tolist()]
-        time, levels, label = to_datetime(start), target.levels, self._label
+        time, levels = to_datetime(start), target.levels
+        situations = [own for moment in outlook.moments[1:] for own in moment.situations]
+        labels = {own: [*map(self._label, reversed(own))] for own in set(situations)}
         columns = zip(
             _ids(stream, entities, start, target.horizons),
             entities * len(target.horizons),
@@ -106,7 +109,7 @@ class PredictionWriter:
             [own or of_horizon for of_horizon in cold for own in young],
             self._reasons(batch, outlook, forecasts, ranking, usual),
             usual[1:].ravel().tolist(),
-            [own for moment in outlook.moments[1:] for own in moment.situations],
+            map(labels.__getitem__, situations),
             strict=True,
         )
         return [
@@ -125,7 +128,7 @@ class PredictionWriter:
                 name=name,
                 likeliest=levels[most_probable],
                 usual=None if math.isnan(base) else base,
-                situation=[*map(label, reversed(situation))] if situation else [],
+                situation=situation,
             )
             for (
                 own_id, entity, name, horizon_s, level, probabilities, most_probable,
@@ -137,9 +140,7 @@ class PredictionWriter:
         self, batch: Batch, outlook: Outlook, forecasts: Forecasts, ranking: Ranking, usual: Floats
     ) -> list[Reasons]:
         held, narrator = forecasts.bags & self._telling(batch.entities), self._narrator
-        places, ends = weightiest(held, ranking.columns)
-        ranked = [entailment for own in ranking.entailments for entailment in own]
-        entailments = _lists([ranked[place] for place in places.tolist()], ends)
+        entailments = _entailments(held, ranking)
 
         # That an entailment does not hold is seldom a reason that people would give.
         found = itemise(
@@ -157,27 +158,26 @@ class PredictionWriter:
 
     def _precedents(self, forecasts: Forecasts, window_start: int) -> list[list[Precedent]]:
         local, size, levels = self._learner.local, int(self._pack.window.size), self._pack.target.levels
-        made: dict[tuple[int, int, float], Precedent] = {}
 
-        def make(horizon: int, place: int, consistency: float) -> Precedent:
+        def precedent(horizon: int, place: int, consistency: float) -> Precedent:
             # Windows of local days do not start at a multiple of their size.
             time = self._time(local.windows.item(horizon, place) * size + window_start % size)
             outcome = levels[local.outcomes.item(horizon, place)]
-            precedent = Precedent(
-                local.entities[horizon][place], time, round(consistency * 1000) / 1000, outcome
-            )
-            return made.setdefault((horizon, place, consistency), precedent)
+            return Precedent(local.entities[horizon][place], time, round(consistency * 1000) / 1000, outcome)
 
-        count, each = forecasts.precedents.shape[1:]
-        horizons = [horizon for horizon in range(len(local.entities)) for _ in range(count * each)]
-        keys = zip(
-            horizons,
-            forecasts.precedents.ravel().tolist(),
-            forecasts.consistencies.ravel().tolist(),
-            strict=True,
-        )
-        found = [(made.get(key) or make(*key)) if key[2] > 0.0005 else None for key in keys]
-        return [[*filter(None, own)] for own in zip(*[iter(found)] * each, strict=True)]
+        found: list[list[Precedent]] = []
+        for horizon, columns in enumerate(zip(forecasts.precedents, forecasts.consistencies, strict=True)):
+            each, keys = columns[0].shape[1], [*zip(*np.concatenate(columns, axis=1).T.tolist(), strict=True)]
+            made = {
+                key: [
+                    precedent(horizon, int(place), consistency)
+                    for place, consistency in zip(key, key[each:], strict=False)
+                    if consistency > 0.0005
+                ]
+                for key in set(keys)
+            }
+            found += map(made.__getitem__, keys)
+        return found
 
     def _telling(self, entities: Sequence[str]) -> Bools:
         """By entity and column, the entailments that are not always true of it, or of all."""
@@ -205,11 +205,28 @@ class PredictionWriter:
         self._varying_by_classes.cache_clear()
 
 
+def _entailments(held: Bools, ranking: Ranking) -> list[list[WeightedEntailment]]:
+    rows = held.view(f"V{held.shape[1]}").ravel().tolist()
+    numbers = {row: number for number, row in enumerate(dict.fromkeys(rows))}
+    distinct = np.frombuffer(bytearray().join(numbers), bool).reshape(len(numbers), -1)
+    places, ends = weightiest(distinct, ranking.columns)
+    ranked = [entailment for own in ranking.entailments for entailment in own]
+    lists, chosen = (
+        _lists([ranked[place] for place in places.tolist()], ends),
+        [*map(numbers.__getitem__, rows)],
+    )
+    return [lists[first + number] for first in range(0, len(lists), len(numbers)) for number in chosen]
+
+
 def _ids(stream: str, entities: list[str], start: int, horizons: Sequence[int]) -> list[str]:
     """Each is `record_id("prediction", stream, entity, start, horizon)`, without encoding every part anew."""
     heads = [msgspec.json.encode(("prediction", stream, entity))[:-1] for entity in entities]
-    tails = [b",%d,%d]" % (start, horizon) for horizon in horizons]
-    return [blake2b(head + tail, digest_size=12).hexdigest() for tail in tails for head in heads]
+    tails, blank, ids = [b",%d,%d]" % (start, horizon) for horizon in horizons], blake2b(digest_size=12), []
+    for tail in tails:
+        for head in heads:
+            (digest := blank.copy()).update(head + tail)
+            ids.append(digest.hexdigest())
+    return ids
 
 
 def _lists(items: list[Item], ends: Ints) -> list[list[Item]]:

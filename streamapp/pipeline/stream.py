@@ -17,7 +17,6 @@ from streamapp.errors import StreamappError
 from streamapp.facts import Type
 from streamapp.learning import Forecaster
 from streamapp.learning.embedding.batches import Batch
-from streamapp.pipeline.runtime import undisturbed
 from streamapp.pipeline.unsettled import UNSETTLED, Mark, Unsettled, still_ahead
 from streamapp.reasoning import Materialisation
 from streamapp.records import (
@@ -30,6 +29,7 @@ from streamapp.records import (
     Snapshot,
     record_id,
 )
+from streamapp.runtime import collector_paused, one_thread
 from streamapp.state import State, decode_state, encode_state
 from streamapp.state.migrations import migrate
 from streamapp.state.versions import Outcome, Stage, open_stage, save_stage
@@ -144,7 +144,7 @@ class Pipeline:
             raise StreamappError(
                 f"this release does not know the saved stage {min(unknown)}; upgrade streamapp"
             )
-        with undisturbed():
+        with one_thread(), collector_paused():
             outcomes = [
                 open_stage(stage, saved[stage.format.name], stage.format.name in migrated, rebuild)
                 for stage in self._stages
@@ -187,24 +187,28 @@ class Pipeline:
         if self._unsettled.needs_mark(last) and self.forecaster.restorable:
             self._unsettled.marks.append(Mark(last, encode_state(self._stage_states())))
         self._unsettled.add(snapshot)
-        with undisturbed():
-            lifted, closure, outlook, verdict, shifts, batch = self.prepare(snapshot)
-            with self._timed("learn"):
-                step = self.forecaster.step(batch, outlook)
-            scores = Scores(
-                id=record_id("scores", self._stream, lifted.window_start),
-                stream=self._stream,
-                window_start=snapshot.window_start,
-                observed=step.observed,
-                horizons=step.horizons,
-                significance=verdict.significance,
-                stale=snapshot.stale,
-                contradictions=[
-                    readable_clash(explanation, self._domain.ontology)
-                    for explanation in closure.contradictions[:MAX_CONTRADICTIONS]
-                ],
-            )
-            self._briefing.complete(scores, snapshot, outlook)
+        with one_thread(), collector_paused():
+            return self._step(snapshot)
+
+    def _step(self, snapshot: Snapshot) -> _Learned:
+        """What it leaves behind is freed before the garbage collector may look again."""
+        lifted, closure, outlook, verdict, shifts, batch = self.prepare(snapshot)
+        with self._timed("learn"):
+            step = self.forecaster.step(batch, outlook)
+        scores = Scores(
+            id=record_id("scores", self._stream, lifted.window_start),
+            stream=self._stream,
+            window_start=snapshot.window_start,
+            observed=step.observed,
+            horizons=step.horizons,
+            significance=verdict.significance,
+            stale=snapshot.stale,
+            contradictions=[
+                readable_clash(explanation, self._domain.ontology)
+                for explanation in closure.contradictions[:MAX_CONTRADICTIONS]
+            ],
+        )
+        self._briefing.complete(scores, snapshot, outlook)
         return _Learned(verdict.records, shifts, step.predictions, scores)
 
     def _amend(self, snapshot: Snapshot) -> tuple[list[Correction], list[Prediction], list[Shift]]:

@@ -37,12 +37,13 @@ def encode_state(state: State) -> bytes:
     outline = msgspec.msgpack.encode(state, enc_hook=partial(_encode, arrays))
     if sum(array.nbytes for array in arrays) < COMPRESSED_FROM:
         return msgspec.msgpack.encode(state, enc_hook=partial(_encode, None)) if arrays else outline
-    compressor = zstd.ZstdCompressor(level=1)
-    parts = [compressor.compress(len(outline).to_bytes(_LENGTH_BYTES) + outline)]
+    compressor, frame = zstd.ZstdCompressor(level=1), io.BytesIO()
+    frame.write(compressor.compress(len(outline).to_bytes(_LENGTH_BYTES) + outline))
     for array in arrays:
         numbers = np.ascontiguousarray(array).reshape(-1, 1).view(np.uint8)
-        parts += [compressor.compress(plane.copy().data) for plane in numbers.T]
-    return b"".join([*parts, compressor.flush()])
+        frame.writelines(compressor.compress(plane.copy().data) for plane in numbers.T)
+    frame.write(compressor.flush())
+    return frame.getvalue()
 
 
 def decode_state(data: bytes) -> State:

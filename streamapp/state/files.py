@@ -1,5 +1,6 @@
 """Savepoints: the files that `state save` and `backtest --save-state` write."""
 
+import io
 import zlib
 from pathlib import Path
 
@@ -32,8 +33,12 @@ def write_saved_state(path: Path, saved: SavedState) -> None:
     content = msgspec.structs.asdict(saved)
     header = b"%s%d\n" % (MAGIC, content.pop("format"))
     unfinished = path.with_name(path.name + ".part")
+    encoded, compressor = io.BytesIO(encode_state(content)), zlib.compressobj(1)
     with unfinished.open("wb") as file:
-        file.writelines([header, zlib.compress(encode_state(content), 1)])
+        file.write(header)
+        while piece := encoded.read(2**20):
+            file.write(compressor.compress(piece))
+        file.write(compressor.flush())
     unfinished.replace(path)
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import filterfalse
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -87,12 +86,8 @@ class Bucket:
         self._keep(run)
 
     def check_room(self, run: Run, most_entities: int) -> None:
-        crowded = len(self.keys) + len(run.readings) > most_entities
-        if (
-            crowded
-            and len(self.keys) + len({*filterfalse(self.keys.__contains__, map(key_of, run.readings))})
-            > most_entities
-        ):
+        room = most_entities - len(self.keys)
+        if len(run.readings) > room and len({*map(key_of, run.readings)} - self.keys) > room:
             raise RefusalError("limit", f"the window already has limits.entities, {most_entities:,}")
 
     @property

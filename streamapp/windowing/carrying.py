@@ -39,9 +39,8 @@ class Carried(msgspec.Struct, frozen=True):
             for since, fact in self.facts
             if start - since <= source.carry_forward and fact.subject not in subjects
         ]
-        return Carried(
-            dict(sorted(kept.items())), earlier + [(start, fact) for fact in sorted(facts, key=sort_key)]
-        )
+        stated = [(start, fact) for fact in sorted(facts, key=sort_key)]
+        return Carried({key: kept[key] for key in sorted(kept)}, earlier + stated)
 
     def only(self, source: InputSource) -> "Carried":
         observations = {

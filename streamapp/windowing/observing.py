@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import compress
+from itertools import compress, repeat
 from operator import attrgetter
 
 import numpy as np
@@ -46,12 +46,10 @@ class Observer:
             row[:] = np.fromiter(values, float, len(readings))
         owners = np.fromiter(map(numbers.__getitem__, map(_key_of, readings)), np.int64, len(readings))
         found = self._summariser.by_key(rows, owners, len(numbers), ages)
-        observed: dict[str, Observation] = {}
-        for key, own in zip(numbers, found.tolist(), strict=True):
-            pairs = zip(self._numeric, own, strict=False)
-            observed[key] = (
-                {n: v for n, v in pairs if not math.isnan(v)} if math.isnan(sum(own)) else dict(pairs)
-            )
+        whole: list[Observation] = [*map(dict, map(zip, repeat(self._numeric), found.tolist()))]
+        for row, column in np.argwhere(np.isnan(found[:, : len(self._numeric)])).tolist():
+            del whole[row][self._numeric[column]]
+        observed = dict(zip(numbers, whole, strict=True))
         for name, measure, get in self._texts:
             texts: dict[str, list[str | None]] = defaultdict(list)
             for reading in compress(readings, (ages <= (measure.within_last or math.inf)).tolist()):

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from streamapp.domains import Pack
 from streamapp.records import Amendment, Announcement, Snapshot, record_id
+from streamapp.runtime import collector_paused
 from streamapp.state import State
 from streamapp.times import to_datetime
 from streamapp.windowing.amending import difference
@@ -24,6 +25,7 @@ Buckets: TypeAlias = dict[str, Bucket]
 Carry: TypeAlias = dict[str, Carried]
 
 _LABEL_BYTES = 150
+_LONGEST_NUMBER = -2.2250738585072014e-308
 
 
 class _Late(NamedTuple):
@@ -42,6 +44,11 @@ class SnapshotMaker:
         """Readings that turn out not to fit are added to `refused`."""
         self._pack, self._stream, self._grid, self._refused = pack, stream, Grid(pack), refused
         self._types = {name: shape for name, shape in types.items() if not shape.source.known_ahead}
+        self._longest_rows = {
+            name: len(msgspec.json.encode(dict.fromkeys(shape.source.measures, _LONGEST_NUMBER))) + len(":")
+            for name, shape in self._types.items()
+            if all(shape.source.fields[field].type != "text" for field in shape.measured)
+        }
         self._settled: Carry = dict.fromkeys(self._types, Carried())
         self._carried = self._settled
         self._amendable: dict[int, Buckets] = {}
@@ -58,6 +65,7 @@ class SnapshotMaker:
         self._late.append(_Late(due, source, run))
         self._waiting += len(run)
 
+    @collector_paused()
     def make(self, start: int, buckets: Buckets, announcements: list[Announcement]) -> Snapshot:
         """Within `limits.snapshot_bytes`: the last readings of the largest source give way if they must."""
         end, amendments = start + self._grid.size, self._amend(start + self._grid.size)
@@ -66,23 +74,20 @@ class SnapshotMaker:
             snapshot, carried = self._snapshot(start, some, self._carried)
             return replace(snapshot, announcements=announcements, amendments=amendments), carried
 
-        def too_large(snapshot: Snapshot) -> bool:
-            return len(snapshot.to_json()) > self._pack.limits.snapshot_bytes
-
         snapshot, carried = build(buckets)
-        while too_large(snapshot) and (filled := [name for name in buckets if buckets[name].runs]):
+        while self._too_large(snapshot) and (filled := [name for name in buckets if buckets[name].runs]):
             source = max(sorted(filled), key=lambda name: self._bytes(buckets[name], end))
             runs, shape = buckets[source].runs, self._types[source]
 
             def overflows(count: int, source: str = source, shape: ReadingType = shape) -> bool:
                 first = Bucket(shape, buckets[source].runs[:count])
-                return too_large(build(buckets | {source: first})[0])
+                return self._too_large(build(buckets | {source: first})[0])
 
             kept = bisect_left(range(1, len(runs)), True, key=overflows)
             self._refused += [Refused(source, run, self._over_the_limit()) for run in runs[kept:]]
             buckets[source] = Bucket(shape, runs[:kept])
             snapshot, carried = build(buckets)
-        if too_large(snapshot):
+        if self._too_large(snapshot):
             self._carried = dict.fromkeys(self._types, Carried())
             snapshot, carried = build(buckets)
         self._amendable[start], self._carried, self.stale = buckets, carried, snapshot.stale
@@ -212,6 +217,16 @@ class SnapshotMaker:
             if not (carried.observations or carried.facts or source.often_silent):
                 snapshot.stale.append(name)
         return snapshot, after
+
+    def _too_large(self, snapshot: Snapshot) -> bool:
+        """Numbers are slow to write, so it is first measured as if each were as long as any can be."""
+        most, rest = self._pack.limits.snapshot_bytes, dict(snapshot.observations)
+        longest = 0
+        for name, row_bytes in self._longest_rows.items():
+            longest += row_bytes * len(rest[name]) + len(msgspec.json.encode([*rest[name]]))
+            rest[name] = {}
+        longest += len(replace(snapshot, observations=rest).to_json())
+        return longest > most and len(snapshot.to_json()) > most
 
     def _bytes(self, bucket: Bucket, end: int) -> int:
         return len(msgspec.json.encode([bucket.observations(end), list(bucket.facts)]))

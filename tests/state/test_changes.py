@@ -9,6 +9,7 @@ import pytest
 
 from streamapp import Drift, LocalPipeline, Prediction, Snapshot, StreamappError
 from streamapp.learning.models import network
+from streamapp.learning.models.variants import Variants
 from streamapp.pipeline import Pipeline
 from streamapp.pipeline.resuming import Savepoint
 from streamapp.state import decode_state, encode_state
@@ -122,7 +123,9 @@ def test_what_is_new_starts_with_no_effect(plain, tmp_path):
         pipeline = Pipeline(one, "plant")
         pipeline.restore(copy.deepcopy(state))
         learner = pipeline.forecaster.learner
-        said.append(learner.online.predict(learner.embedder.inputs(learner.memory.samples[None, -50:])))
+        said.append(
+            learner.online.predict(Variants(learner.embedder.inputs(learner.memory.samples[None, -50:])))
+        )
     np.testing.assert_allclose(said[1][[2, 1]], said[0], atol=1e-5)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamapp.compiled import Doubles1, Doubles2, Doubles3, PackedDoubles3, helper, kernel
+from streamapp.compiled import Doubles1, Doubles2, Doubles3, PackedDoubles3, helper, kernel, summing_helper
 from streamapp.learning.blending.distribution import Distribution
 from streamapp.state.arrays import Floats, Stored
 
@@ -78,11 +78,8 @@ def _calibrate(
             before, bent = bent, _bend(below, low, high)
             probabilities[at][level] = bent - before
         # Bending scales the weights in each tail, and between the tails, by one factor each.
-        own, own_weights, total, whole, squares = values[at], weights[at], 0.0, 0.0, 0.0
-        for n in range(count):
-            total += own_weights[n]
-            whole += own_weights[n] * own[n]
-            squares += own_weights[n] * own[n] * own[n]
+        own, own_weights = values[at], weights[at]
+        total, whole, squares = _moments(own, own_weights)
         mean = whole / total
         step = math.sqrt(max(squares / total - mean * mean, 0.0)) / 2
         intervals[at][0], lower = _quantile(own, own_weights, low * total, mean - step, scratch)
@@ -90,6 +87,29 @@ def _calibrate(
         outer = lower / low + (whole - upper) / (1 - high)
         expected[at] = (TAIL * outer + (1 - 2 * TAIL) * (upper - lower) / (high - low)) / total
     return probabilities, expected, intervals
+
+
+@summing_helper
+def _moments(values: Floats, weights: Floats) -> tuple[float, float, float]:
+    total = whole = squares = 0.0
+    for n in range(len(values)):
+        total += weights[n]
+        whole += weights[n] * values[n]
+        squares += weights[n] * values[n] * values[n]
+    return total, whole, squares
+
+
+@summing_helper
+def _around(pivot: float, values: Floats, weights: Floats, count: int) -> tuple[float, float, float]:
+    """Of the first `count`: the weight below the pivot, that at it, and the weighted sum below it."""
+    below = equal = below_sum = 0.0
+    for n in range(count):
+        value, weight = values[n], weights[n]
+        lower = weight if value < pivot else 0.0
+        below += lower
+        below_sum += lower * value
+        equal += weight if value == pivot else 0.0
+    return below, equal, below_sum
 
 
 @helper
@@ -111,12 +131,7 @@ def _quantile(
     """
     left, left_weights, count, summed = scratch[0], scratch[1], len(values), 0.0
     while True:
-        below = equal = below_sum = 0.0
-        for n in range(count):
-            weight = weights[n] * (values[n] < pivot)
-            below += weight
-            below_sum += weight * values[n]
-            equal += weights[n] * (values[n] == pivot)
+        below, equal, below_sum = _around(pivot, values, weights, count)
         side = -1.0 if wanted <= below else 1.0
         if side > 0:
             summed += below_sum + min(equal, wanted - below) * pivot

@@ -5,7 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamapp.compiled import Doubles1, Doubles2, Doubles3, Longs2, PackedDoubles3, Singles4, helper, kernel
+from streamapp.compiled import (
+    Doubles1,
+    Doubles2,
+    Doubles3,
+    Longs2,
+    PackedDoubles3,
+    Singles4,
+    helper,
+    kernel,
+    summing_helper,
+)
 from streamapp.learning.models.local import Scenarios
 from streamapp.learning.task import Task
 from streamapp.state.arrays import Floats, Ints
@@ -15,7 +25,6 @@ NEIGHBOUR_ODDS = 0.3
 """With no evidence, a level is this likely beside the one that is a step nearer to the present level."""
 FILLERS = 4
 FILLER_WEIGHT = 0.05
-_LANES = 4
 
 
 def staying(present: Ints, count: int) -> Floats:
@@ -115,10 +124,9 @@ def _mix(
     (horizons, entities, variants, levels), count = online.shape, scenarios.shape[2]
     candidates, means = np.empty((horizons, entities, 4, levels)), np.zeros(shifts.shape)
     values = np.empty((horizons, entities, count + fillers.shape[2]))
-    weights, cells = np.empty(values.shape), np.empty(count, np.uint64)
+    weights, moved, weighted_values = np.empty(values.shape), np.empty(count), np.empty(count)
     # A shift multiplies exp(point) and exp(-point) by a constant, so the variants share them.
     rising, falling, totals, sums = np.ones(count), np.ones(count), np.empty(levels), np.empty(levels)
-    lanes = np.empty((_LANES * levels, 2))
     for horizon, entity in np.ndindex(horizons, entities):
         points, own, total = (
             scenarios[horizon, entity],
@@ -138,9 +146,10 @@ def _mix(
             shift = shifts[horizon, entity, variant]
             up, down = _exp(shift), _exp(-shift)
             for n in range(count):
-                out[n] = _expanded(points[n] + shift, rising[n] * up, falling[n] * down, knee, least, most)
-            _find_levels(points, shift, cuts, cells)
-            _sum_by_level(cells, own, out, lanes, totals, sums)
+                moved[n] = point = points[n] + shift
+                out[n] = value = _expanded(point, rising[n] * up, falling[n] * down, knee, least, most)
+                weighted_values[n] = own[n] * value
+            _sum_by_level(moved, cuts, own, weighted_values, totals, sums)
             for level in range(levels):
                 prior, network = (
                     priors[present[entity, variant], level],
@@ -164,34 +173,34 @@ def _mix(
                     )
                     weighted += FILLER_WEIGHT * fillers[entity, variant, n]
                 means[horizon, entity, variant] += factor * weighted
-        for n in range(count):
-            out_weights[n] = own[n] * totals[cells[n]]
+        for level in range(levels):
+            cut, factor = cuts[level - 1] if level else -np.inf, totals[level]
+            for n in range(count):
+                out_weights[n] = own[n] * factor if moved[n] > cut else out_weights[n]
     return candidates, values, weights, means
 
 
-@helper
-def _find_levels(points: Floats, shift: float, cuts: Floats, levels: Ints) -> None:
-    levels.fill(0)
-    for cut in cuts:
-        for n in range(len(points)):
-            levels[n] += np.uint64(points[n] + shift > cut)
+@summing_helper
+def _sum_above(points: Floats, cut: float, weights: Floats, weighted: Floats) -> tuple[float, float]:
+    total = summed = 0.0
+    for n in range(len(points)):
+        weight, term, above = weights[n], weighted[n], points[n] > cut
+        total += weight if above else 0.0
+        summed += term if above else 0.0
+    return total, summed
 
 
 @helper
 def _sum_by_level(
-    levels: Ints, weights: Floats, values: Floats, lanes: Floats, totals: Floats, sums: Floats
+    points: Floats, cuts: Floats, weights: Floats, weighted: Floats, totals: Floats, sums: Floats
 ) -> None:
-    """In several lanes, so that one addition to a level need not wait for the last."""
-    lanes.fill(0)
-    for n in range(len(levels)):
-        lane = np.uint64(_LANES) * levels[n] + np.uint64(n & (_LANES - 1))
-        lanes[lane, 0] += weights[n]
-        lanes[lane, 1] += weights[n] * values[n]
-    for level in range(len(totals)):
-        totals[level] = sums[level] = 0
-        for place in range(_LANES * level, _LANES * (level + 1)):
-            totals[level] += lanes[place, 0]
-            sums[level] += lanes[place, 1]
+    """A pass for each level takes several points at a time, and so is quicker than one pass for all."""
+    total, summed = _sum_above(points, -np.inf, weights, weighted)
+    for level in range(len(cuts)):
+        higher, higher_summed = _sum_above(points, cuts[level], weights, weighted)
+        totals[level], sums[level] = max(total - higher, 0.0), summed - higher_summed
+        total, summed = higher, higher_summed
+    totals[-1], sums[-1] = total, summed
 
 
 @helper

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamapp.compiled import Doubles2, Flags2, Longs1, PackedSingles3, helper, kernel
+from streamapp.compiled import Flags2, Longs1, PackedDoubles2, PackedSingles3, helper, kernel
 from streamapp.learning.features import departures
 from streamapp.learning.features.columns import Column, Columns
+from streamapp.learning.models.variants import Removal, Variants
 from streamapp.state.arrays import Bools, Floats, Ints, Stored
 
 _PENALTY = 1.0
@@ -24,15 +25,14 @@ class Counterfactuals(NamedTuple):
     """The input that counts most in each circumstance but the last."""
     excess: Floats
     """How far that input is from what is typical, in standard deviations."""
-    inputs: Floats
-    """By variant and input."""
     changes: Floats
     """By variant: what the linear model makes of the difference from the real inputs."""
+    variants: Variants
 
     @classmethod
     def none(cls, x: Floats) -> "Counterfactuals":
         shape = x.shape[:2]
-        return cls(np.zeros((*shape, 0), np.int64), x[..., :0], x[:, :, None], np.zeros((*shape, 1)))
+        return cls(np.zeros((*shape, 0), np.int64), x[..., :0], np.zeros((*shape, 1)), Variants(x))
 
 
 class Circumstances(Stored):
@@ -82,11 +82,12 @@ class Circumstances(Stored):
 
         `nameable` says, by entity, which entailments may be among them. `no_departure` is that input for 0.
         """
-        found = _counterfactuals(
+        columns, sizes, changes, excess, spans, departure = _counterfactuals(
             *(x, self.typical, self._given, self._members, self._starts),
             *(coefficients, nameable, no_departure, count),
         )
-        return Counterfactuals(*found)
+        removal = Removal(excess, self._members, spans, departure, self.typical[:, len(self._given) - 1])
+        return Counterfactuals(columns, sizes, changes, Variants(x, removal))
 
     def _with_intercept(self, x: Floats) -> Floats:
         return np.concatenate([x[..., self._given], np.ones((*x.shape[:-1], 1), np.float32)], axis=-1)
@@ -99,26 +100,28 @@ def _counterfactuals(
     given: Longs1,
     members: Longs1,
     starts: Longs1,
-    coefficients: Doubles2,
+    coefficients: PackedDoubles2,
     nameable: Flags2,
     no_departure: float,
     count: int,
-) -> tuple[Ints, Floats, Floats, Floats]:
+) -> tuple[Ints, Floats, Floats, Floats, Ints, Floats]:
     """The inputs of circumstance n are `members[starts[n]:starts[n + 1]]`."""
     horizons, entities, width = x.shape
     columns = np.zeros((horizons, entities, count), np.int64)
     sizes, changes = np.zeros(columns.shape, np.float32), np.zeros((horizons, entities, count + 2))
-    variants = np.empty((horizons, entities, count + 2, width), np.float32)
-    excess, pulls, totals = np.empty(width, np.float32), np.empty(width), np.empty(len(starts) - 1)
+    excesses, spans = np.empty(x.shape, np.float32), np.empty((horizons, entities, count, 2), np.int64)
+    departure = np.empty((horizons, entities), np.float32)
+    pulls, totals = np.empty(width), np.empty(len(starts) - 1)
     for horizon in range(horizons):
         with_departure, departure_pull = typical[horizon, len(given) - 1], 0.0
         for column in range(width):
             departure_pull += with_departure[column] * coefficients[horizon, column]
+        own_coefficients = coefficients[horizon]
         for entity in range(entities):
-            real, own, change = x[horizon, entity], variants[horizon, entity], changes[horizon, entity]
+            real, excess, change = x[horizon, entity], excesses[horizon, entity], changes[horizon, entity]
             _excess(real, typical[horizon], given, nameable[entity], excess)
             for column in range(width):
-                own[0, column], pulls[column] = real[column], excess[column] * coefficients[horizon, column]
+                pulls[column] = excess[column] * own_coefficients[column]
             for group in range(len(totals)):
                 total = 0.0
                 for member in range(starts[group], starts[group + 1]):
@@ -127,19 +130,15 @@ def _counterfactuals(
             for step in range(count):
                 group = _strongest(totals)
                 total, totals[group], named = totals[group], np.nan, members[starts[group]]
-                before, after = own[step], own[step + 1]
-                for column in range(width):
-                    after[column] = before[column]
+                spans[horizon, entity, step, 0] = starts[group]
+                spans[horizon, entity, step, 1] = starts[group + 1]
                 for column in members[starts[group] : starts[group + 1]]:
-                    after[column] -= excess[column]
                     named = column if pulls[column] * total > pulls[named] * total else named
                 columns[horizon, entity, step], sizes[horizon, entity, step] = named, excess[named]
                 change[step + 1] = change[step] - total
-            departure, before, after = np.float32(real[given[-1]] - no_departure), own[count], own[count + 1]
-            for column in range(width):
-                after[column] = before[column] - departure * with_departure[column]
-            change[count + 1] = change[count] - departure * departure_pull
-    return columns, sizes, variants, changes
+            departure[horizon, entity] = real[given[-1]] - no_departure
+            change[count + 1] = change[count] - departure[horizon, entity] * departure_pull
+    return columns, sizes, changes, excesses, spans, departure
 
 
 @helper

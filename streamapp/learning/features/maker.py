@@ -112,7 +112,7 @@ class FeatureMaker(Stored):
         measured = np.empty((count, len(self._measures) + 2))
         rows = lifted.measures[self._pack.target.kind]
         own = [row.get(name, math.nan) for row in map(rows.__getitem__, entities) for name in self._measures]
-        measured[:, :-2] = np.array(own).reshape(count, -1)
+        measured[:, :-2] = np.fromiter(own, float, len(own)).reshape(count, -1)
         for column, name in enumerate(self._measures):
             if "." in name:
                 measured[:, column] = self._read(lifted, entities, name)

@@ -11,6 +11,7 @@ from streamapp.compiled import (
     Doubles2,
     Doubles3,
     Longs3,
+    PackedDoubles2,
     PackedDoubles3,
     PackedSingles2,
     PackedSingles3,
@@ -18,6 +19,7 @@ from streamapp.compiled import (
     Singles3,
     helper,
     kernel,
+    summing_helper,
 )
 from streamapp.learning.embedding.memory import Samples
 from streamapp.learning.embedding.neighbours import Pool, make_pool
@@ -189,7 +191,7 @@ def _fit(
     guesses: Singles2,
     places: Longs3,
     omegas: Singles3,
-    coefficients: Doubles2,
+    coefficients: PackedDoubles2,
     anchors: Doubles2,
     directions: PackedDoubles3,
     spread: Doubles3,
@@ -199,8 +201,8 @@ def _fit(
     scenarios, weights = np.empty(places.shape), np.empty(places.shape)
     evidence, slopes = np.zeros((horizons, queries)), np.zeros((horizons, queries, 3))
     own, scales, system = np.empty(3), np.empty(3), np.empty((4, 5))
-    # For each sample: 1, its offset from the query in the three directions, and its residual.
-    rows = np.ones((count, 5))
+    # In each sample's column: 1, its offset from the query in the three directions, and its residual.
+    rows = np.ones((5, count))
     for horizon in range(horizons):
         for n in range(3):
             scales[n] = 1 / spread[horizon, 0, n]
@@ -215,15 +217,20 @@ def _fit(
                 shares[near] = omega + LEAST_WEIGHT if omega >= 0 else 0.0
                 total += shares[near]
                 for n in range(3):
-                    offset = (directions[horizon, place, n] - own[n]) * scales[n]
-                    rows[near, n + 1] = min(max(offset, -REACH), REACH)
-                rows[near, 4] = residuals[horizon, place]
+                    rows[n + 1, near] = directions[horizon, place, n]
+                rows[4, near] = residuals[horizon, place]
+            for n in range(3):
+                offsets, origin, scale = rows[n + 1], own[n], scales[n]
+                for near in range(count):
+                    offsets[near] = min(max((offsets[near] - origin) * scale, -REACH), REACH)
             _normal_equations(rows, shares, system)
             _solve(system)
             first, second, third, factor = system[1, 4], system[2, 4], system[3, 4], 1 / total
+            found, centre = scenarios[horizon, query], values[query] + change
             for near in range(count):
-                explained = rows[near, 1] * first + rows[near, 2] * second + rows[near, 3] * third
-                scenarios[horizon, query, near] = values[query] + change + rows[near, 4] - explained
+                explained = rows[1, near] * first + rows[2, near] * second + rows[3, near] * third
+                found[near] = centre + rows[4, near] - explained
+            for near in range(count):
                 shares[near] = shares[near] * factor if total else 1 / count
             evidence[horizon, query] = total
             for n in range(3):
@@ -232,7 +239,7 @@ def _fit(
     return scenarios, weights, evidence, slopes
 
 
-@helper
+@summing_helper
 def _dot(inputs: Floats, coefficients: Floats) -> float:
     total = 0.0
     for n in range(len(inputs)):
@@ -240,46 +247,17 @@ def _dot(inputs: Floats, coefficients: Floats) -> float:
     return total
 
 
-@helper
+@summing_helper
 def _normal_equations(rows: Floats, weights: Floats, system: Floats) -> None:
-    """In two passes, so that the sums stay in registers. Their names say which columns they multiply."""
-    s00 = s01 = s02 = s03 = s04 = s11 = s12 = 0.0
-    for near in range(len(rows)):
-        weight, first, second = weights[near], rows[near, 1], rows[near, 2]
-        s00, s01, s02 = s00 + weight, s01 + weight * first, s02 + weight * second
-        s03, s04 = s03 + weight * rows[near, 3], s04 + weight * rows[near, 4]
-        s11, s12 = s11 + weight * first * first, s12 + weight * first * second
-    s13 = s14 = s22 = s23 = s24 = s33 = s34 = 0.0
-    for near in range(len(rows)):
-        weight, first, second, third = weights[near], rows[near, 1], rows[near, 2], rows[near, 3]
-        by_third, by_residual = weight * third, weight * rows[near, 4]
-        s13, s23, s33 = s13 + by_third * first, s23 + by_third * second, s33 + by_third * third
-        s14, s24, s34 = s14 + by_residual * first, s24 + by_residual * second, s34 + by_residual * third
-        s22 += weight * second * second
-    sums = (
-        s00,
-        s01,
-        s02,
-        s03,
-        s04,
-        s01,
-        s11,
-        s12,
-        s13,
-        s14,
-        s02,
-        s12,
-        s22,
-        s23,
-        s24,
-        s03,
-        s13,
-        s23,
-        s33,
-        s34,
-    )
-    for n in range(len(sums)):
-        system[n // 5, n % 5] = sums[n] + LOCAL_PENALTY * (n // 5 == n % 5)
+    for row in range(4):
+        own = rows[row]
+        for column in range(row, 5):
+            other, total = rows[column], 0.0
+            for near in range(len(weights)):
+                total += weights[near] * own[near] * other[near]
+            system[row, column] = total + LOCAL_PENALTY * (row == column)
+        for column in range(row):
+            system[row, column] = system[column, row]
 
 
 @helper

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamapp.compiled import Doubles2, Longs2, PackedSingles2, PackedSingles3, Singles2, Singles3, kernel
+from streamapp.learning.models.variants import Variants
 from streamapp.state import State
 from streamapp.state.arrays import Floats, Ints, Stored, carry_over
 
@@ -58,7 +59,8 @@ class Network(Stored):
     def learn_many(self, x: Floats, y: Ints, w: Floats, averaging: float = AVERAGING) -> None:
         """One gradient step. Only the ratios of the weights count; a horizon with none is left as it is."""
         np.add(self.parts[:-1], self.parts[-1], out=self._parameters)
-        mixed, errors = self._forward(self._parameter_layers, x)
+        mixed = x.astype(np.float32, copy=False) @ self._parameter_layers[0][:, : x.shape[-1]]
+        errors = self._forward(self._parameter_layers, mixed)
         w, (first, second, bias) = w.astype(np.float64), self._gradient_layers
         _to_errors(errors, y.astype(np.int64), w)
         np.matmul(mixed[..., : second.shape[1]].swapaxes(1, 2), errors, out=second)
@@ -73,7 +75,14 @@ class Network(Stored):
         )
 
     def predict_proba_many(self, x: Floats) -> Floats:
-        return _both_heads(self._forward(self._layers(self.average), x)[1])
+        return self.predict_variants(Variants(x), x.shape[-1])[:, :, 0]
+
+    def predict_variants(self, variants: Variants, inputs: int) -> Floats:
+        """From the first so many inputs. By horizon, entity, variant and level."""
+        layers = self._layers(self.average)
+        mixed = variants.times(layers[0][:, :inputs])
+        outputs = self._forward(layers, mixed.reshape(len(mixed), -1, mixed.shape[-1]))
+        return _both_heads(outputs).reshape(*mixed.shape[:-1], -1)
 
     def adapt(self, state: State, horizons: Ints, inputs: Ints, saved_inputs: int) -> None:
         """Takes over a saved network, given the places of our horizons and inputs in it. -1 is new."""
@@ -88,15 +97,14 @@ class Network(Stored):
             for layer, saved in zip(others, saved_others, strict=True):
                 layer[:] = saved
 
-    def _forward(self, layers: list[Floats], x: Floats) -> tuple[Floats, Floats]:
-        """The hidden units beside the linear path, and the two heads."""
-        first, second, bias = layers
-        mixed = x.astype(np.float32, copy=False) @ first[:, : x.shape[-1]]
+    def _forward(self, layers: list[Floats], mixed: Floats) -> Floats:
+        """The two heads. `mixed` comes as the first layer's products, and is left as its activations."""
+        _, second, bias = layers
         _activate(mixed, bias, second.shape[1])
-        outputs = mixed[..., : second.shape[1]] @ second
+        outputs: Floats = mixed[..., : second.shape[1]] @ second
         _add_linear_path(outputs, mixed)
         _normalise(np.exp(outputs, out=outputs))
-        return mixed, outputs
+        return outputs
 
     def _layers(self, flat: Floats, inputs: int | None = None) -> list[Floats]:
         (own_inputs, width), *others = self._shapes

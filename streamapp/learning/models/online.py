@@ -10,6 +10,7 @@ from streamapp.domains.learning import Learning
 from streamapp.learning.embedding.embedder import Embedder
 from streamapp.learning.embedding.memory import Memory, Samples
 from streamapp.learning.models.network import AVERAGING, Network
+from streamapp.learning.models.variants import Variants
 from streamapp.learning.task import Task
 from streamapp.state.arrays import Floats, Ints, Random, Stored
 
@@ -33,8 +34,8 @@ class OnlineModel(Stored, ABC):
         """``fresh`` are the memory's rows that were just labelled, for each horizon."""
 
     @abstractmethod
-    def predict(self, x: Floats) -> Floats:
-        """Probabilities by horizon, entity and level."""
+    def predict(self, variants: Variants) -> Floats:
+        """Probabilities by horizon, entity, variant and level."""
 
     def refit(self, chosen: list[Ints], latest: Samples, random: Random) -> None:
         """Starts over from Algorithm 3's samples, if the model has no state of its own to save."""
@@ -74,8 +75,8 @@ class ReplayedNetwork(OnlineModel):
             x, outcomes = self._batch(self._memory.draw(BATCH, random), blur, random)
             self.network.learn_many(x, outcomes, (outcomes >= 0).astype(float))
 
-    def predict(self, x: Floats) -> Floats:
-        return self.network.predict_proba_many(x[..., : self._embedder.live])
+    def predict(self, variants: Variants) -> Floats:
+        return self.network.predict_variants(variants, self._embedder.live)
 
     def _batch(self, rows: Ints, blur: Floats, random: Random) -> tuple[Floats, Ints]:
         samples = self._memory.samples

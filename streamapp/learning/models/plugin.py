@@ -8,6 +8,7 @@ from streamapp.learning.embedding.embedder import Embedder
 from streamapp.learning.embedding.memory import Memory, Samples
 from streamapp.learning.models.estimators import Estimator, make_estimator
 from streamapp.learning.models.online import OnlineModel
+from streamapp.learning.models.variants import Variants
 from streamapp.learning.task import Task
 from streamapp.state.arrays import Floats, Ints, Random
 
@@ -36,8 +37,12 @@ class PluginModel(OnlineModel):
             x, y, weights = self._samples(horizon, rows, latest)
             estimator.update(x, y, weights / self._scales[horizon], random)
 
-    def predict(self, x: Floats) -> Floats:
-        return np.stack([model.predict_proba(rows) for model, rows in zip(self._estimators, x, strict=True)])
+    def predict(self, variants: Variants) -> Floats:
+        x = variants.spelt_out()
+        pairs = zip(self._estimators, x.reshape(len(x), -1, x.shape[-1]), strict=True)
+        return np.array([model.predict_proba(rows) for model, rows in pairs], np.float32).reshape(
+            *x.shape[:-1], -1
+        )
 
     def retire(self) -> None:
         self._estimators, self.restorable = [], True

@@ -65,6 +65,7 @@ class DataProperty:
         bounds = {bound for values in sets if values.kind == NUMBER for bound in (values.low, values.high)}
         self._bounds = sorted(bounds | {-math.inf, math.inf})
         self._cells: dict[int, tuple[str, ...]] = {}
+        self._canonical: dict[int, Number | None] = {}
 
     def clip(self, values: Values | None) -> Values | None:
         for allowed in self.ranges:
@@ -96,11 +97,14 @@ class DataProperty:
         if self.tracked or isinstance(value, (str, bool)) or not -(2**52) < value < 2**52:
             return value
         index = bisect_left(self._bounds, value)
-        members = _members(*self._bounds[index - 1 : index + 1])
-        if self._bounds[index] == value:
-            members += _members(*self._bounds[index : index + 2])
-        concepts = self.concepts_of(value)
-        return next((member for member in members if self.concepts_of(member) == concepts), value)
+        cell = 4 * index + 2 * (self._bounds[index] == value) + (value % 1 == 0)
+        if cell not in self._canonical:
+            members = _members(*self._bounds[index - 1 : index + 1])
+            if self._bounds[index] == value:
+                members += _members(*self._bounds[index : index + 2])
+            concepts = self.concepts_of(value)
+            self._canonical[cell] = next((one for one in members if self.concepts_of(one) == concepts), None)
+        return value if (found := self._canonical[cell]) is None else found
 
     def undecided(self, values: Values) -> bool:
         """Whether knowing only that a value is in this set could hide a conclusion that holds by cases."""

@@ -11,21 +11,28 @@ from threadpoolctl import ThreadpoolController
 
 
 @contextmanager
-def undisturbed() -> Iterator[None]:
-    """One thread for linear algebra, and no collection of cycles. Both are put back afterwards.
+def collector_paused() -> Iterator[None]:
+    """A large window makes so many objects that the collector would walk all the stream's state many times.
 
-    More threads are far slower on matrices this small, and would change the last bits of sums. And a large
-    window makes so many records that the collector would walk all the stream's state several times over.
-
-    >>> with undisturbed():
+    >>> with collector_paused():
     ...     gc.isenabled()
     False
     >>> gc.isenabled()
     True
     """
-    threaded = [(pool, count) for pool in _pools() if (count := pool.get_num_threads()) != 1]
     collecting = gc.isenabled()
     gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For linear algebra. More are far slower on matrices this small, and would change sums' last bits."""
+    threaded = [(pool, count) for pool in _pools() if (count := pool.get_num_threads()) != 1]
     try:
         for pool, _ in threaded:
             pool.set_num_threads(1)
@@ -33,8 +40,6 @@ def undisturbed() -> Iterator[None]:
     finally:
         for pool, count in threaded:
             pool.set_num_threads(count)
-        if collecting:
-            gc.enable()
 
 
 def _pools() -> list[Any]:
