@@ -91,6 +91,19 @@ def raise_in_window_twenty():
     StreamLearner.learn = learn_or_raise
 
 
+def lose_the_fatal_error_once():
+    """As the client library does when a delivery's callback clears the error that is pending."""
+    flush = Journal.flush
+
+    def fail_once(self):
+        if not self.streams:
+            return flush(self)
+        Journal.flush = flush
+        raise SystemError("<method 'flush'> returned NULL without setting an exception")
+
+    Journal.flush = fail_once
+
+
 def lack_signal_handlers_as_on_windows():
     def refuse(*_):
         raise NotImplementedError

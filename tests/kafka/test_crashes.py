@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from streamapp.kafka.client.cluster import connect
+from streamapp.kafka.client.producing import transactional_producer
 from tests.kafka.broker import LocalKafka, three_brokers, wait_until
 from tests.kafka.deployment import Deployment
 from tests.kafka.rigged_worker import PADDING_BYTES
@@ -27,6 +28,18 @@ def test_kill_9_mid_window(scenario, deployment):
 
     deployment.send(rest[halfway:])
     deployment.start_worker()
+    deployment.assert_output_is(scenario.expected)
+
+
+def test_a_worker_that_is_fenced_in_a_commit_goes_back_to_its_last(scenario, deployment):
+    worker = deployment.start_worker(rigs=["lose_the_fatal_error_once"])
+    scenario.play(deployment, 0, 5)
+    scenario.play(deployment, 5, 10)
+    worker.wait_for_log("goes back to its last commit: the producer was fenced")
+    rival = transactional_producer(deployment.settings, f"{deployment.settings.group}-0")
+    rival.init_transactions(60)
+    deployment.send(scenario.messages(10))
+    worker.wait_for_log("goes back to its last commit", times=2)
     deployment.assert_output_is(scenario.expected)
 
 

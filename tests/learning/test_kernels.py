@@ -13,6 +13,7 @@ from streamapp.learning.embedding.neighbours import SIGNS, find_neighbours, grea
 from streamapp.learning.features.columns import Columns
 from streamapp.learning.features.scaling import FINENESS, Scaler
 from streamapp.learning.models.local import LEAST_WEIGHT, LOCAL_PENALTY, REACH, LocalModel, Scenarios
+from streamapp.learning.models.variants import Removal, Variants
 from streamapp.learning.task import Task
 from streamapp.pipeline import Pipeline
 from streamapp.records import record_id
@@ -150,3 +151,22 @@ def test_a_forecast_has_the_id_that_any_record_would(tmp_path):
     first = next(record for record in records if isinstance(record, Prediction))
     start = int(first.window_start.timestamp())
     assert first.id == record_id("prediction", "plant", 'm "ü"', start, first.horizon_s)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_layer_gives_for_variants_what_it_would_for_their_whole_inputs(seed):
+    rng, (horizons, entities, inputs, used) = np.random.default_rng(seed), (2, 7, 12, 9)
+    real, excess = rng.standard_normal((2, horizons, entities, inputs), np.float32)
+    members, starts = rng.permutation(inputs), rng.integers(inputs - 3, size=(horizons, entities, 3))
+    spans = np.stack([starts, starts + rng.integers(4, size=starts.shape)], axis=-1)
+    departures, along = rng.random((horizons, entities), "f"), rng.random((horizons, inputs), "f")
+    whole = real[:, :, None].repeat(5, axis=2)
+    for horizon, entity, step in np.ndindex(starts.shape):
+        columns = members[slice(*spans[horizon, entity, step])]
+        whole[horizon, entity, step + 1 :][:, columns] -= excess[horizon, entity, columns]
+    whole[:, :, -1] -= departures[..., None] * along[:, None]
+
+    variants = Variants(real, Removal(excess, members, spans, departures, along))
+    weights = rng.standard_normal((horizons, used, 4), np.float32)
+    assert variants.spelt_out() == pytest.approx(whole, abs=1e-5)
+    assert variants.times(weights) == pytest.approx(whole[..., :used] @ weights[:, None], abs=1e-4)

@@ -85,6 +85,23 @@ def test_a_reading_past_the_stated_time_is_late(overrides, refused):
     )
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_snapshot_of_numbers_alone_is_cut_only_if_it_is_over_the_limit(seed):
+    rng = random.Random(seed)
+    readings = [bus(0, rng.uniform(-1, 1) * 1e-4, f'"é{number}') for number in range(60)]
+
+    def snapshot(limit):
+        feeder = Feeder({"limits": {"snapshot_bytes": limit}})
+        for reading in readings:
+            feeder.send("bus", reading)
+        feeder.watermark(WINDOW)
+        return feeder.snapshots[0]
+
+    size = len((whole := snapshot(1_000_000)).to_json())
+    assert snapshot(size) == whole
+    assert len(snapshot(size - 1).observations["bus"]) == len(readings) - 1
+
+
 def test_readings_that_would_make_a_snapshot_too_large_are_refused_and_none_is_lost():
     measures = {"trips": {"of": "trip", "aggregate": "distinct"}}
     feeder = Feeder({"limits": {"snapshot_bytes": 10_000}, "sources": {"bus": {"measures": measures}}} | LATE)

@@ -49,7 +49,10 @@ def transactional_producer(settings: KafkaSettings, transactional_id: str) -> Pr
 
 @contextmanager
 def fatal_errors_unwrapped() -> Iterator[None]:
-    """Once fenced, the client library calls back with its own error pending. Python calls that a bug."""
+    """Once fenced, the client library calls back with its own error pending. Python calls that a bug.
+
+    That error is then the cause of a SystemError, unless the callback happened to clear it.
+    """
     try:
         yield
     except SystemError as error:
@@ -58,6 +61,9 @@ def fatal_errors_unwrapped() -> Iterator[None]:
             cause = cause.__cause__
         if isinstance(cause, KafkaException):
             raise cause from None
+        if cause is None:
+            lost = KafkaError(KafkaError._FATAL, "the producer was fenced, or failed")
+            raise KafkaException(lost) from error
         raise
 
 
@@ -98,14 +104,14 @@ class InputProducer:
         if message.source in self._absent:
             return
         topic = self._settings.topic(message.source)
-        with kafka_errors(f"cannot write to {topic}"):
+        with kafka_errors(f"cannot write to {topic}"), fatal_errors_unwrapped():
             produce(self._producer, topic, message.payload, message.stream)
             self._producer.poll(0)
         self._raise_failure()
 
     def flush(self) -> None:
         """Waits until Kafka has everything sent so far."""
-        with kafka_errors("cannot write to Kafka"):
+        with kafka_errors("cannot write to Kafka"), fatal_errors_unwrapped():
             while self._producer.flush(0.2):
                 self._raise_failure()
         self._raise_failure()
