@@ -45,6 +45,15 @@ def test_joining_axioms_fire_on_real_data_and_change_the_evidence_and_the_foreca
     assert forecasts[0] != forecasts[1]
 
 
+def test_a_record_that_is_read_back_has_the_same_bytes(tmp_path):
+    """An open episode is saved as JSON, and its end must not depend on whether that happened."""
+    simulator = Simulator(routes=8)
+    records = list(run_messages(Domain.load(simulator.write_pack(tmp_path)), simulator.messages(300)))
+    assert any(b"SurprisingRise" in drift.to_json() for drift in of_type(Drift, records))
+    for record in records:
+        assert msgspec.json.decode(text := record.to_json(), type=type(record)).to_json() == text
+
+
 def test_a_contradiction_is_reported_and_other_routes_are_still_forecast(tmp_path):
     (tmp_path / "pack.toml").write_text('format = 1\nextends = "dublin"\nontology = ["rail.ttl"]')
     (tmp_path / "rail.ttl").write_text(
