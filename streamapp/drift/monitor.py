@@ -123,7 +123,9 @@ class DriftMonitor:
             else []
         )
         if surprising := bool(unusual and found.largest >= least):
-            evidence += [Move(Type(iri, RISE if size > 0 else FALL), 0.0, 1.0) for iri, size in unusual.items()]
+            evidence += [
+                Move(Type(iri, RISE if size > 0 else FALL), 0.0, 1.0) for iri, size in unusual.items()
+            ]
         return self._detector.against_the_usual(evidence, surprising), unusual
 
     def _record(

@@ -118,8 +118,9 @@ class Pipeline:
         scores.corrections = corrections
         shifts = self._unsettled.untold([*late_shifts, *shifts], snapshot.window_start)
         records: list[LearnerRecord] = [*alerts, *shifts, *late_forecasts, *predictions, scores]
+        model = self._domain.fingerprint
         for record in records:
-            record.model = self._domain.fingerprint
+            record.model = model
         return [*records]
 
     def has_learned(self, snapshot: Snapshot) -> bool:

@@ -45,7 +45,7 @@ class Decoder:
         self._one_or_many: msgspec.json.Decoder[Any] = msgspec.json.Decoder(struct | reading_type.batch)
 
     def decode_sound(self, payload: bytes) -> list[Reading] | None:
-        """Every reading of the message, or None if any part of it needs a closer look."""
+        """Every reading of the message, or None if it needs a closer look. So do a batch's `empty` ones."""
         if len(payload) > self._limits.message_bytes:
             return None
         try:
@@ -55,7 +55,17 @@ class Decoder:
         readings = decoded if isinstance(decoded, list) else [decoded]
         if len(readings) > self._limits.batch_readings or self._too_deep(payload, max(len(readings) - 1, 0)):
             return None
-        return None if self._may_be_empty and any(map(self._is_empty, readings)) else readings
+        return readings if readings is decoded or not self.empty(readings) else None
+
+    def empty(self, readings: list[Reading]) -> list[int]:
+        """The places of those without a value, which may be something other than readings."""
+        if not self._may_be_empty:
+            return []
+        places = [*range(len(readings))]
+        for get in self._getters:
+            if not (places := [place for place in places if get(readings[place]) is None]):
+                break
+        return places
 
     def decode_watermark(self, payload: bytes) -> Watermark | None:
         """None unless the message is plainly one. In a small stream, most are."""
@@ -108,9 +118,6 @@ class Decoder:
         if self._may_be_empty and names.isdisjoint(self._fields):
             raise RefusalError("invalid", f"the reading has none of the fields {', '.join(self._fields)}")
         return reading
-
-    def _is_empty(self, reading: Reading) -> bool:
-        return all(get(reading) is None for get in self._getters)
 
     def _too_deep(self, payload: bytes, siblings: int = 0) -> bool:
         if payload.count(b"{") + payload.count(b"[") - siblings <= self._limits.nesting:

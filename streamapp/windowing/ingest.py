@@ -192,16 +192,25 @@ class Ingest:
     ) -> Iterator[tuple[int | None, bytes, RefusalError]]:
         """Readings of one poll share a time, so most of the work is done once per run of them."""
         refusals: dict[int, RefusalError] = {}
-        first, is_batch = 0, payload.lstrip().startswith(b"[")
-        for _, same_time in groupby(readings, _time_and_stream):
-            run = list(same_time)
-            try:
-                self._add(delivery, run, first if is_batch else None)
-            except RefusalError as refusal:
-                refusals |= {first: refusal} if len(run) == 1 else self._add_singly(delivery, run, first)
-            first += len(run)
+        decoder, first, is_batch = self._decoders[delivery.source], 0, payload.lstrip().startswith(b"[")
+        empty = decoder.empty(readings) if is_batch else []
+        elements = decoder.split(payload) if empty else None
+        for end in (*empty, len(readings)):
+            for _, same_time in groupby(readings[first:end], _time_and_stream):
+                run = list(same_time)
+                try:
+                    self._add(delivery, run, first if is_batch else None)
+                except RefusalError as refusal:
+                    refusals |= {first: refusal} if len(run) == 1 else self._add_singly(delivery, run, first)
+                first += len(run)
+            if elements and end < len(readings):
+                try:
+                    self._add_element(delivery, elements[end], end)
+                except RefusalError as refusal:
+                    refusals[end] = refusal
+                first += 1
         if refusals:
-            elements = self._decoders[delivery.source].split(payload)
+            elements = elements or decoder.split(payload)
             for index, reason in refusals.items():
                 yield (None, payload, reason) if elements is None else (index, elements[index], reason)
 

@@ -78,6 +78,9 @@ class FeatureMaker(Stored):
         self._zone = ZoneInfo(pack.timezone)
         groups = declared_features(pack)
         self._measures = sorted({name for features in groups.values() for name in features.measures})
+        parts = [(column, *name.rpartition(".")[::2]) for column, name in enumerate(self._measures)]
+        self._own = {column: measure for column, kind, measure in parts if not kind}
+        self._of_others = [(column, kind, measure) for column, kind, measure in parts if kind]
         groups[departures.DEPARTURE] = departures.departure_group(pack.window.size)
         self._histories = {name: self._history(features) for name, features in groups.items()}
         inputs = [*self._measures, departures.DEPARTURE, departures.OTHERS]
@@ -111,11 +114,11 @@ class FeatureMaker(Stored):
 
         measured = np.empty((count, len(self._measures) + 2))
         rows = lifted.measures[self._pack.target.kind]
-        own = [row.get(name, math.nan) for row in map(rows.__getitem__, entities) for name in self._measures]
-        measured[:, :-2] = np.fromiter(own, float, len(own)).reshape(count, -1)
-        for column, name in enumerate(self._measures):
-            if "." in name:
-                measured[:, column] = self._read(lifted, entities, name)
+        names, nan = self._own.values(), math.nan
+        own = [row.get(name, nan) for row in map(rows.__getitem__, entities) for name in names]
+        measured[:, [*self._own]] = np.fromiter(own, float, len(own)).reshape(count, -1)
+        for column, kind, measure in self._of_others:
+            measured[:, column] = self._read(lifted, entities, kind, measure)
         measured[:, :-2] = self.tamer.tame(measured[:, :-2])
         measured[:, -2] = own_departures = outlook.departures
         measured[:, -1] = median(own_departures)
@@ -174,9 +177,10 @@ class FeatureMaker(Stored):
         offset = datetime.fromtimestamp(time, self._zone).utcoffset()
         return time + (offset.total_seconds() if offset else 0)
 
-    def _read(self, lifted: LiftedWindow, entities: Sequence[str], name: str) -> list[float] | float:
+    def _read(
+        self, lifted: LiftedWindow, entities: Sequence[str], kind: str, measure: str
+    ) -> list[float] | float:
         """A measure of another kind: its mean over those linked to each entity, or else over all."""
-        kind, _, measure = name.rpartition(".")
         rows = lifted.measures.get(kind, {})
         if kind not in self._linked:
             return _mean([row[measure] for row in rows.values() if measure in row])
