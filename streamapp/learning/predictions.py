@@ -6,13 +6,15 @@ their lists that are equal.
 
 import math
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from functools import lru_cache
 from hashlib import blake2b
 from itertools import repeat
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from streamapp.domains.domain import Domain
 from streamapp.learning.embedding.batches import Batch
@@ -52,7 +54,6 @@ class PredictionWriter:
             for positive in (False, True)
         ]
         self._describe = lru_cache(4 * domain.pack.learning.vocabulary)(viewer.describe)
-        self._time = lru_cache(4096)(to_datetime)
         self._varying_by_classes = by_classes = lru_cache(1024)(self._find_varying)
         self._varying = lru_cache(2 * domain.pack.limits.entities)(
             lambda entity: by_classes(viewer.static_classes(entity))
@@ -158,26 +159,24 @@ class PredictionWriter:
 
     def _precedents(self, forecasts: Forecasts, window_start: int) -> list[list[Precedent]]:
         local, size, levels = self._learner.local, int(self._pack.window.size), self._pack.target.levels
-
-        def precedent(horizon: int, place: int, consistency: float) -> Precedent:
-            # Windows of local days do not start at a multiple of their size.
-            time = self._time(local.windows.item(horizon, place) * size + window_start % size)
-            outcome = levels[local.outcomes.item(horizon, place)]
-            return Precedent(local.entities[horizon][place], time, round(consistency * 1000) / 1000, outcome)
-
-        found: list[list[Precedent]] = []
-        for horizon, columns in enumerate(zip(forecasts.precedents, forecasts.consistencies, strict=True)):
-            each, keys = columns[0].shape[1], [*zip(*np.concatenate(columns, axis=1).T.tolist(), strict=True)]
-            made = {
-                key: [
-                    precedent(horizon, int(place), consistency)
-                    for place, consistency in zip(key, key[each:], strict=False)
-                    if consistency > 0.0005
-                ]
-                for key in set(keys)
-            }
-            found += map(made.__getitem__, keys)
-        return found
+        horizons, count, each = forecasts.precedents.shape
+        keys = np.concatenate([forecasts.precedents, forecasts.consistencies], axis=2)
+        keys[..., :each] += np.arange(horizons)[:, None, None] * local.windows.shape[1]
+        distinct, chosen = _distinct(keys.reshape(horizons * count, -1))
+        places, consistencies = distinct[:, :each].astype(int).ravel(), distinct[:, each:].ravel()
+        kept = consistencies > 0.0005
+        places = places[kept]
+        # Windows of local days do not start at a multiple of their size.
+        starts = local.windows.take(places) * size + window_start % size
+        owners = zip(*(part.tolist() for part in np.divmod(places, local.windows.shape[1])), strict=True)
+        precedents = map(
+            Precedent,
+            [local.entities[horizon][place] for horizon, place in owners],
+            map(datetime.fromtimestamp, starts.tolist(), repeat(UTC)),
+            (np.rint(consistencies[kept] * 1000) / 1000).tolist(),
+            map(levels.__getitem__, local.outcomes.take(places).tolist()),
+        )
+        return [*map(_lists([*precedents], kept.cumsum()[each - 1 :: each]).__getitem__, chosen)]
 
     def _telling(self, entities: Sequence[str]) -> Bools:
         """By entity and column, the entailments that are not always true of it, or of all."""
@@ -206,16 +205,23 @@ class PredictionWriter:
 
 
 def _entailments(held: Bools, ranking: Ranking) -> list[list[WeightedEntailment]]:
-    rows = held.view(f"V{held.shape[1]}").ravel().tolist()
-    numbers = {row: number for number, row in enumerate(dict.fromkeys(rows))}
-    distinct = np.frombuffer(bytearray().join(numbers), bool).reshape(len(numbers), -1)
+    distinct, chosen = _distinct(held)
     places, ends = weightiest(distinct, ranking.columns)
     ranked = [entailment for own in ranking.entailments for entailment in own]
-    lists, chosen = (
-        _lists([ranked[place] for place in places.tolist()], ends),
-        [*map(numbers.__getitem__, rows)],
-    )
-    return [lists[first + number] for first in range(0, len(lists), len(numbers)) for number in chosen]
+    lists = _lists([ranked[place] for place in places.tolist()], ends)
+    return [lists[first + number] for first in range(0, len(lists), len(distinct)) for number in chosen]
+
+
+def _distinct(rows: NDArray[Any]) -> tuple[NDArray[Any], list[int]]:
+    """As `np.unique` with its inverse, but in order of appearance, and several times quicker.
+
+    >>> _distinct(np.array([[7, 1], [2, 2], [7, 1]]))[1]
+    [0, 1, 0]
+    """
+    keys = np.ascontiguousarray(rows).view(f"V{rows[0].nbytes}").ravel().tolist()
+    numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+    distinct = np.frombuffer(bytearray().join(numbers), rows.dtype).reshape(len(numbers), -1)
+    return distinct, [*map(numbers.__getitem__, keys)]
 
 
 def _ids(stream: str, entities: list[str], start: int, horizons: Sequence[int]) -> list[str]:

@@ -156,7 +156,7 @@ class Mapper:
         parts = list(cells.values())
         column = tidy(parts[0]) if len(parts) == 1 else joined_time(parts, self._mapping.time_format)
         scale = MICROSECONDS.get(self._mapping.time_format)
-        reasons: dict[str, str] = {}
+        reasons: Mapping[str, str] = {}
         if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
             times = column.dt.epoch("us")
         else:
@@ -164,11 +164,10 @@ class Mapper:
             digits = column.str.replace(",", ".", literal=True) if column.dtype == pl.String else column
             epochs = digits.cast(pl.Float64, strict=False) * (scale or float("nan"))
             times = epochs.round().cast(pl.Int64, strict=False)
-            if texts := as_texts(column.filter(times.is_null())).drop_nulls().unique().to_list():
-                known = self._read_texts(texts, reasons)
-                times = times.fill_null(
-                    as_texts(column).replace_strict(known, default=None, return_dtype=pl.Int64)
-                )
+            if times.null_count() > column.null_count():
+                texts = as_texts(column).set(times.is_not_null(), None)
+                spelt, reasons = self._clock.read_column(texts, settle_order=not self._live)
+                times = times.fill_null(spelt)
         times -= period_s * 1_000_000
         bad = ~times.is_between(years[0], years[1] - 1).fill_null(False)
         for index, text, time in zip(
@@ -178,17 +177,6 @@ class Mapper:
                 raise AmbiguousRowError(index, reasons[text])
             refused[index] = reasons.get(text) or self._bad_time(", ".join(cells), text, time)
         return times.set(bad, None)
-
-    def _read_texts(self, texts: list[str], reasons: dict[str, str]) -> dict[str, int | None]:
-        if not self._live:
-            self._clock.learn_order(texts)
-        known: dict[str, int | None] = dict.fromkeys(texts)
-        for text in texts:
-            try:
-                known[text] = self._clock.microseconds(text)
-            except UnstatedError as error:
-                reasons[text] = str(error)
-        return known
 
     def _bad_time(self, columns: str, text: str | None, time: int | None) -> str:
         if not text:

@@ -1,10 +1,12 @@
 """Reads times as people and programs write them, and guesses nothing that could be read two ways."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta, timezone
 from functools import lru_cache
 from zoneinfo import ZoneInfo
+
+import polars as pl
 
 from streamapp.domains.mappings import RowMapping
 
@@ -89,11 +91,16 @@ class TimeReader:
     def learn_order(self, texts: Iterable[str]) -> None:
         """Settle whether days or months come first, if these dates can be read one way only."""
         if self.day_first is None:
-            found = map(re.compile(_WEEKDAY + _EITHER_ORDER, re.IGNORECASE).match, texts)
-            dates = [date for date in found if date and len(date["year"]) == 4]
-            day_first, month_first = (any(int(d[part]) > 12 for d in dates) for part in ("first", "other"))
-            if day_first != month_first:
-                self.day_first = day_first
+            self.day_first = _day_first(texts)
+
+    def read_column(self, texts: pl.Series, settle_order: bool) -> tuple[pl.Series, Mapping[str, str]]:
+        """In microseconds. Also returns, by text, what the pack must say before it can be read."""
+        mapping, column = self._mapping, _Column(texts)
+        if settle_order and self.day_first is None:
+            self.day_first = _order_of(column)
+        return _read_column(
+            column, mapping.time_format, self.day_first, mapping.timezone, mapping.daylight_saving
+        )
 
     def microseconds(self, text: str) -> int | None:
         """Since the epoch, or None for a text that is no time."""
@@ -101,7 +108,48 @@ class TimeReader:
         return _read(text, mapping.time_format, self.day_first, mapping.timezone, mapping.daylight_saving)
 
 
-# The files of several stations tend to repeat the same times.
+class _Column:
+    """Texts that can be a cache's key, since the files of several stations tend to have the same times."""
+
+    def __init__(self, texts: pl.Series) -> None:
+        self.texts = texts
+
+    def __hash__(self) -> int:
+        return hash((len(self.texts), self.texts[0]))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Column) and self.texts.equals(other.texts)
+
+    def distinct(self) -> list[str]:
+        return self.texts.drop_nulls().unique().to_list()
+
+
+def _day_first(texts: Iterable[str]) -> bool | None:
+    found = map(re.compile(_WEEKDAY + _EITHER_ORDER, re.IGNORECASE).match, texts)
+    dates = [date for date in found if date and len(date["year"]) == 4]
+    day_first, month_first = (any(int(d[part]) > 12 for d in dates) for part in ("first", "other"))
+    return day_first if day_first != month_first else None
+
+
+@lru_cache(4)
+def _order_of(column: _Column) -> bool | None:
+    return _day_first(column.distinct())
+
+
+@lru_cache(4)
+def _read_column(
+    column: _Column, time_format: str, day_first: bool | None, zone: str | None, rule: str | None
+) -> tuple[pl.Series, Mapping[str, str]]:
+    known: dict[str, int | None] = dict.fromkeys(column.distinct())
+    reasons = {}
+    for text in known:
+        try:
+            known[text] = _read(text, time_format, day_first, zone, rule)
+        except UnstatedError as error:
+            reasons[text] = str(error)
+    return column.texts.replace_strict(known, default=None, return_dtype=pl.Int64), reasons
+
+
 @lru_cache(maxsize=65_536)
 def _read(
     text: str, time_format: str, day_first: bool | None, zone: str | None, rule: str | None
