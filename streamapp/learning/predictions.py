@@ -103,7 +103,7 @@ class PredictionWriter:
             [*map(self._narrator.words.name, entities)] * len(target.horizons),
             [horizon_s for horizon_s in map(int, target.horizons) for _ in entities],
             forecasts.labels.ravel().tolist(),
-            map(dict, map(zip, repeat(levels), shares.tolist())),
+            _by_level(levels, shares),
             likeliest.tolist(),
             forecasts.expected.ravel().tolist(),
             zip(*forecasts.intervals.reshape(-1, 2).T.tolist(), strict=True),
@@ -202,6 +202,15 @@ class PredictionWriter:
         self._texts = self._wordings + described + unused
         self._varying.cache_clear()
         self._varying_by_classes.cache_clear()
+
+
+def _by_level(levels: Sequence[str], shares: Floats) -> list[dict[str, float]]:
+    """Filling copies takes half as long as making each dictionary anew."""
+    rows = [*map(dict.copy, repeat(dict.fromkeys(levels, 0.0), len(shares)))]
+    for level, column in zip(levels, shares.T.tolist(), strict=True):
+        for row, share in zip(rows, column, strict=True):
+            row[level] = share
+    return rows
 
 
 def _entailments(held: Bools, ranking: Ranking) -> list[list[WeightedEntailment]]:

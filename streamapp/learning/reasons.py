@@ -34,10 +34,10 @@ class Narrator:
 
     def presents(self, values: Floats, usual: Floats) -> list[str]:
         """By entity, such as "It is now 3 min above its usual". `usual` is NaN where it is not known."""
-        departures = self._as_said(values - usual).tolist()
+        said, departures = self._as_said(np.array([values, values - usual])).tolist()
         return [
-            f"It is now {self.words.value(value) if math.isnan(departure) else self._departure(departure)}"
-            for value, departure in zip(values.tolist(), departures, strict=True)
+            f"It is now {self._value(value) if math.isnan(departure) else self._departure(departure)}"
+            for value, departure in zip(said, departures, strict=True)
         ]
 
     def main_effects(self, texts: Sequence[str], numbers: Ints, amounts: Floats) -> list[str]:

@@ -47,8 +47,8 @@ class Observer:
         owners = np.fromiter(map(numbers.__getitem__, map(_key_of, readings)), np.int64, len(readings))
         found = self._summariser.by_key(rows, owners, len(numbers), ages)
         whole: list[Observation] = [*map(dict, map(zip, repeat(self._numeric), found.tolist()))]
-        for row, column in np.argwhere(np.isnan(found[:, : len(self._numeric)])).tolist():
-            del whole[row][self._numeric[column]]
+        for key_number, column in np.argwhere(np.isnan(found[:, : len(self._numeric)])).tolist():
+            del whole[key_number][self._numeric[column]]
         observed = dict(zip(numbers, whole, strict=True))
         for name, measure, get in self._texts:
             texts: dict[str, list[str | None]] = defaultdict(list)

@@ -146,7 +146,7 @@ class _Facts:
                 self.classes[entailment.subject].append(entailment.cls)
             else:
                 self.roles[entailment.subject].append(entailment)
-        for fact in reasoner.clash_core([fact for fact in snapshot.assertions if isinstance(fact, Value)]):
+        for fact in reasoner.clash_core([fact for fact in snapshot.assertions if type(fact) is Value]):
             if isinstance(fact, Value):
                 self._values[fact.subject].append(((fact.property, fact.value), type(fact.value)))
 
