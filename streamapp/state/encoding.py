@@ -3,6 +3,7 @@
 import io
 import math
 import sys
+from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Any, TypeAlias
 
@@ -33,17 +34,24 @@ def encode_state(state: State) -> bytes:
     shape of each array, and then the arrays. Each gives the first byte of all its numbers, then the second,
     and so on, since those are far more alike than the bytes of one number.
     """
+    encoded = io.BytesIO()
+    encoded.writelines(encoded_pieces(state))
+    return encoded.getvalue()
+
+
+def encoded_pieces(state: State) -> Iterator[bytes]:
+    """The same bytes, for a file that need not wait for all of them."""
     arrays: list[NDArray[Any]] = []
     outline = msgspec.msgpack.encode(state, enc_hook=partial(_encode, arrays))
     if sum(array.nbytes for array in arrays) < COMPRESSED_FROM:
-        return msgspec.msgpack.encode(state, enc_hook=partial(_encode, None)) if arrays else outline
-    compressor, frame = zstd.ZstdCompressor(level=1), io.BytesIO()
-    frame.write(compressor.compress(len(outline).to_bytes(_LENGTH_BYTES) + outline))
+        yield msgspec.msgpack.encode(state, enc_hook=partial(_encode, None)) if arrays else outline
+        return
+    compressor = zstd.ZstdCompressor(level=1)
+    yield compressor.compress(len(outline).to_bytes(_LENGTH_BYTES) + outline)
     for array in arrays:
         numbers = np.ascontiguousarray(array).reshape(-1, 1).view(np.uint8)
-        frame.writelines(compressor.compress(plane.copy().data) for plane in numbers.T)
-    frame.write(compressor.flush())
-    return frame.getvalue()
+        yield from (compressor.compress(plane.copy().data) for plane in numbers.T)
+    yield compressor.flush()
 
 
 def decode_state(data: bytes) -> State:

@@ -1,13 +1,12 @@
 """Savepoints: the files that `state save` and `backtest --save-state` write."""
 
-import io
 import zlib
 from pathlib import Path
 
 import msgspec
 
 from streamapp.errors import StreamappError
-from streamapp.state.encoding import State, decode_state, encode_state
+from streamapp.state.encoding import State, decode_state, encoded_pieces
 
 MAGIC = b"streamapp state "
 FORMAT = 2
@@ -33,11 +32,10 @@ def write_saved_state(path: Path, saved: SavedState) -> None:
     content = msgspec.structs.asdict(saved)
     header = b"%s%d\n" % (MAGIC, content.pop("format"))
     unfinished = path.with_name(path.name + ".part")
-    encoded, compressor = io.BytesIO(encode_state(content)), zlib.compressobj(1)
+    compressor = zlib.compressobj(1)
     with unfinished.open("wb") as file:
         file.write(header)
-        while piece := encoded.read(2**20):
-            file.write(compressor.compress(piece))
+        file.writelines(map(compressor.compress, encoded_pieces(content)))
         file.write(compressor.flush())
     unfinished.replace(path)
 
