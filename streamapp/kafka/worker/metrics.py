@@ -25,7 +25,7 @@ _GAUGES = {
     "macro_f1": ("Running macro F1 of the forecasts.", ["stream", "horizon_s"]),
     "persistence_macro_f1": ("The same for forecasting no change.", ["stream", "horizon_s"]),
     "brier_score": ("Running Brier score of the forecasts.", ["stream", "horizon_s"]),
-    "checkpoint_bytes": ("Size of this worker's last checkpoint, before compression.", ["stream"]),
+    "checkpoint_bytes": ("Size of this worker's last checkpoint.", ["stream"]),
 }
 
 _Sample = tuple[str, list[str], float | None]
