@@ -115,4 +115,5 @@ def _next_record(consumer: Consumer) -> Message:
         # The reader looks its group's coordinator up unasked, and needs no answer.
         if error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
             raise KafkaException(error)
-    raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "timed out reading saved state"))
+    reason = "timed out reading saved state; if Kafka is up and this recurs, look for a hanging transaction"
+    raise KafkaException(KafkaError(KafkaError._TIMED_OUT, reason))
