@@ -17,9 +17,14 @@ def test_the_architecture_page_lists_the_package_as_it_is():
     assert listed == present
 
 
-# `peers` needs rustdl, which nothing else does.
+# These import a peer (rustdl, Quix Streams) that is installed only to run them.
+NEED_A_PEER = {"peers", "quix_app"}
+
+
 @pytest.mark.parametrize(
-    "path", sorted(p for p in ROOT.glob("benchmarks/*/*.py") if p.stem != "peers"), ids=lambda p: p.stem
+    "path",
+    sorted(path for path in ROOT.glob("benchmarks/*/*.py") if path.stem not in NEED_A_PEER),
+    ids=lambda path: path.stem,
 )
 def test_each_benchmark_still_finds_what_it_imports(path):
     assert importlib.import_module(f"benchmarks.{path.parent.name}.{path.stem}").__doc__
