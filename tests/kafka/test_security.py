@@ -162,9 +162,11 @@ def test_each_missing_permission_is_named_at_start(cluster, secured):
 def test_a_wrong_password_or_an_unknown_certificate_gives_one_line(cluster, scenario, change, cause):
     address, login = cluster
     variables = security_variables(login("worker") | change)
-    result = streamapp("worker", "--domain", scenario.domain, "--broker", address, env=variables)
+    flags = ["--domain", scenario.domain, "--broker", address, "--metrics-port", "0"]
+    result = streamapp("worker", *flags, env=variables)
     assert result.returncode == 2
-    (line,) = (result.stdout + result.stderr).splitlines()
+    probes, line = (result.stdout + result.stderr).splitlines()
+    assert "Metrics and probes at" in probes
     assert cause in line
     assert "s3cret" not in line
 
