@@ -3,6 +3,7 @@
 import signal
 
 import pytest
+from confluent_kafka import KafkaException
 
 from streamapp.kafka.client.cluster import connect
 from streamapp.kafka.client.producing import transactional_producer
@@ -40,6 +41,48 @@ def test_a_worker_that_is_fenced_in_a_commit_goes_back_to_its_last(scenario, dep
     rival.init_transactions(60)
     deployment.send(scenario.messages(10))
     worker.wait_for_log("goes back to its last commit", times=2)
+    deployment.assert_output_is(scenario.expected)
+
+
+def leave_a_transaction_open(deployment, name):
+    """Under an id that no worker fences, so it hangs as it would if Kafka had lost its marker."""
+    producer = transactional_producer(deployment.settings, f"{deployment.settings.group}-hanging")
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    producer.produce(deployment.settings.topic(name), b"never committed", b"key", partition=0)
+    producer.flush(60)
+    return producer
+
+
+def test_a_hanging_transaction_is_named_with_its_offset(scenario, deployment):
+    worker = deployment.start_worker()
+    scenario.play(deployment, 0, 5)
+    worker.stop()
+    snapshots = deployment.log_of("snapshots")
+    snapshots.wait_for_transactions()
+    offset = snapshots.end()
+    producer = leave_a_transaction_open(deployment, "snapshots")
+    with pytest.raises(KafkaException, match=f"hangs at offset {offset} of {snapshots.topic} partition 0"):
+        snapshots.wait_for_transactions(timeout=0.3)
+    producer.abort_transaction(60)
+    snapshots.wait_for_transactions()
+
+
+@pytest.mark.faults
+@pytest.mark.parametrize("name", ["snapshots", "state"])
+def test_nothing_is_written_behind_a_hanging_transaction(scenario, deployment, name):
+    worker = deployment.start_worker()
+    scenario.play(deployment, 0, 5)
+    worker.stop()
+    producer = leave_a_transaction_open(deployment, name)
+    written = deployment.log_of("predictions").end()
+    deployment.send(scenario.messages(5))
+
+    worker = deployment.start_worker()
+    worker.wait_for_log(f"a transaction hangs at offset \\d+ of {deployment.settings.topic(name)}")
+    assert worker.metric("streamapp_partition_ready") == 0
+    assert deployment.log_of("predictions").end() == written
+    producer.abort_transaction(60)
     deployment.assert_output_is(scenario.expected)
 
 
@@ -109,8 +152,10 @@ def test_kill_9_between_the_refits_of_a_plug_in_model(broker, tmp_path):
 @pytest.mark.faults
 @pytest.mark.parametrize("end", ["stop", "kill"])
 def test_a_broker_restart(scenario, tmp_path, end):
+    # Kafka's default. A broker that aborts a transaction while it starts can lose the markers (KAFKA-20734).
+    unhurried = {"transaction.abort.timed.out.transaction.cleanup.interval.ms": "10000"}
     with (
-        LocalKafka(tmp_path / "kafka") as kafka,
+        LocalKafka(tmp_path / "kafka", unhurried) as kafka,
         Deployment(kafka.address, scenario.domain, tmp_path) as deployment,
     ):
         worker = deployment.start_worker("--stall-timeout", "8s", rigs=["learn_slowly"])

@@ -44,6 +44,9 @@ class Journal(StateLog):
         self._producer = transactional_producer(settings, f"{settings.group}-{number}")
         # This also settles the last owner's open transaction, so what is read afterwards is final.
         self._producer.init_transactions(REQUEST_TIMEOUT_S)
+        # Some brokers fail to (KAFKA-20734). Our next commit would then publish its aborted records.
+        self.state.wait_for_transactions()
+        self.snapshots.wait_for_transactions()
 
     def check_not_fenced(self) -> None:
         """State also looks damaged to a worker that slept while a later owner replaced it."""

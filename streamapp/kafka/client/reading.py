@@ -79,12 +79,25 @@ class PartitionLog:
         finally:
             consumer.close()
 
-    def _offset(self, spec: OffsetSpec) -> int:
+    def wait_for_transactions(self, timeout: float = REQUEST_TIMEOUT_S) -> None:
+        """Returns once each transaction that has written here so far has been committed or aborted."""
+        end, deadline = self.end(), time.monotonic() + timeout
+        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        while (stable := self._offset(latest, IsolationLevel.READ_COMMITTED)) < end:
+            if time.monotonic() > deadline:
+                reason = (
+                    f"a transaction hangs at offset {stable} of {self.topic} partition {self.partition}. "
+                    'If this recurs, see "A hanging transaction" in docs/operations.md'
+                )
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, reason))
+            time.sleep(0.1)
+
+    def _offset(self, spec: OffsetSpec, isolation: IsolationLevel = IsolationLevel.READ_UNCOMMITTED) -> int:
         deadline = time.monotonic() + REQUEST_TIMEOUT_S
         while True:
             (outcome,) = self._admin.list_offsets(
                 {TopicPartition(self.topic, self.partition): spec},
-                isolation_level=IsolationLevel.READ_UNCOMMITTED,
+                isolation_level=isolation,
                 request_timeout=REQUEST_TIMEOUT_S,
             ).values()
             try:
@@ -115,5 +128,4 @@ def _next_record(consumer: Consumer) -> Message:
         # The reader looks its group's coordinator up unasked, and needs no answer.
         if error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
             raise KafkaException(error)
-    reason = "timed out reading saved state; if Kafka is up and this recurs, look for a hanging transaction"
-    raise KafkaException(KafkaError(KafkaError._TIMED_OUT, reason))
+    raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "timed out reading saved state"))
